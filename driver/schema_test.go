@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"testing"
 	"time"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 func testSchema() Schema {
@@ -64,9 +66,7 @@ func TestDecodeIsLenientAndKeepsDefaults(t *testing.T) {
 	}
 	got := config{Quiet: true}
 	text := `{"command":8080,"args":[1,true,"x"],"port":"80","wait":"1m","labels":[{"a":1},{"b":"c"}],"auth":[{"user":"u"}],"mount":{"user":"m"}}`
-	if err := testSchema().Decode([]byte(text), &got); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, testSchema().Decode([]byte(text), &got))
 	want := config{"8080", []string{"1", "true", "x"}, 80, true, time.Minute, map[string]string{"a": "1", "b": "c"}, account{"u"}, []account{{"m"}}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/drivers/supervisor/child"
 )
 
@@ -22,9 +23,7 @@ func TestTheSupervisorTakesOverBeforeTheProgramIsInitialised(t *testing.T) {
 			t.Fatalf("the supervisor did not take over: %s", trace)
 		}
 		bytes, err := strconv.Atoi(fields[7])
-		if err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, err)
 		total += bytes
 	}
 	if total == 0 || total > mostBytes {

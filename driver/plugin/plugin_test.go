@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/driver"
+	"github.com/drover-project/drover/internal/assert"
 )
 
 // The suite of drivertest runs through the protocol in internal/drivers and e2e/drivers. This has what that cannot reach.
@@ -130,21 +131,14 @@ func newRig(t *testing.T) *rig {
 	t.Parallel()
 	r := &rig{T: t, scripted: scripted(t.TempDir())}
 	self, err := os.Executable()
-	r.must(err)
+	assert.NoError(t, err)
 	loaded, err := Load(t.Context(), self, "serve", string(r.scripted))
-	r.must(err)
+	assert.NoError(t, err)
 	d, err := loaded.New(driver.Setup{Logger: slog.New(slog.NewTextHandler(r, nil))})
-	r.must(err)
+	assert.NoError(t, err)
 	r.driver = d.(networkClient)
-	t.Cleanup(func() { r.must(d.(io.Closer).Close()) })
+	t.Cleanup(func() { assert.NoError(t, d.(io.Closer).Close()) })
 	return r
-}
-
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
 }
 
 func (r *rig) equal(got, want any) {
@@ -154,23 +148,14 @@ func (r *rig) equal(got, want any) {
 	}
 }
 
-func (r *rig) await(what string, holds func() bool) {
-	r.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.Fatal("never: " + what)
-		}
-	}
-}
-
 func (r *rig) start(run string) (driver.Task, error) {
 	return r.driver.Start(r.Context(), &driver.TaskSpec{RunID: run})
 }
 
 func (r *rig) signal(signal syscall.Signal) {
 	p, err := r.driver.running(r.Context())
-	r.must(err)
-	if r.must(p.command.Process.Signal(signal)); signal == syscall.SIGKILL {
+	assert.NoError(r, err)
+	if assert.NoError(r, p.command.Process.Signal(signal)); signal == syscall.SIGKILL {
 		<-p.life.Done()
 	}
 }
@@ -190,7 +175,7 @@ func TestAbilitiesErrorsAndLogsCrossOver(t *testing.T) {
 	_, err = r.start("flaky")
 	r.equal([]any{err.Error(), driver.IsRecoverable(err)}, []any{"try later", true})
 	task, err := r.start("one")
-	r.must(err)
+	assert.NoError(t, err)
 	r.equal(errors.Is(task.Signal(t.Context(), "SIGHUP"), os.ErrProcessDone), true)
 	r.equal(task.(driver.Addresser).Address().IP, "10.0.0.7")
 	_, measures := task.(driver.StatsReader)
@@ -202,7 +187,7 @@ func TestAbilitiesErrorsAndLogsCrossOver(t *testing.T) {
 	sizes <- driver.TerminalSize{Width: 100, Height: 50}
 	_, err = task.(driver.Execer).Exec(t.Context(), driver.ExecOptions{TTY: true, Resize: sizes, Stdout: &out})
 	r.equal([]any{out.String(), err}, []any{"{80 24} {100 50}", nil})
-	r.await("its output is logged", func() bool { return r.logged(`text="a stray line"`) && r.logged(`level=WARN msg="a record" key=value`) })
+	assert.Eventually(t, "its output is logged", func() bool { return r.logged(`text="a stray line"`) && r.logged(`level=WARN msg="a record" key=value`) })
 }
 
 func TestACrashDuringAStartLosesNoTask(t *testing.T) {
@@ -210,7 +195,7 @@ func TestACrashDuringAStartLosesNoTask(t *testing.T) {
 	_, err := r.start("crash before")
 	r.equal(driver.IsRecoverable(err), true)
 	task, err := r.start("crash after")
-	r.must(err)
+	assert.NoError(t, err)
 	r.equal(string(task.Handle()), "crash after")
 }
 
@@ -218,17 +203,17 @@ func TestAStartThatIsCalledOffTooLateGivesItsTask(t *testing.T) {
 	r := newRig(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	task, err := r.driver.Start(ctx, &driver.TaskSpec{RunID: "slow", Progress: func(string, map[string]string) { cancel() }})
-	r.must(err)
+	assert.NoError(t, err)
 	r.equal(string(task.Handle()), "slow")
 }
 
 func TestTasksOutlastAProgramThatKeepsCrashing(t *testing.T) {
 	r := newRig(t)
 	kept, err := r.start("kept")
-	r.must(err)
+	assert.NoError(t, err)
 	lost, err := r.start("lost")
-	r.must(err)
-	r.must(r.driver.ShareCores(t.Context(), []uint16{1, 2}))
+	assert.NoError(t, err)
+	assert.NoError(t, r.driver.ShareCores(t.Context(), []uint16{1, 2}))
 	exits := make(chan driver.Exit)
 	go func() {
 		exit, _ := kept.Wait(t.Context())
@@ -237,25 +222,25 @@ func TestTasksOutlastAProgramThatKeepsCrashing(t *testing.T) {
 
 	r.put("broken", "")
 	r.signal(syscall.SIGKILL)
-	r.await("it is unhealthy, and says why", func() bool {
+	assert.Eventually(t, "it is unhealthy, and says why", func() bool {
 		f := r.fingerprint(10 * time.Millisecond)
 		return f.Detected && !f.Healthy && strings.Contains(f.Description, "panic: the array is offline")
 	})
 	r.put("exit", "")
 	for _, name := range []string{"lost", "cores", "broken"} {
-		r.must(os.Remove(r.path(name)))
+		assert.NoError(t, os.Remove(r.path(name)))
 	}
 	r.equal((<-exits).Code, 3)
 	exit, err := lost.Wait(t.Context())
 	r.equal([]any{exit.Code, exit.Error != "", err, lost.Destroy(t.Context())}, []any{-1, true, nil, nil})
-	r.await("the new run is told of the cores", func() bool { return r.has("cores") })
+	assert.Eventually(t, "the new run is told of the cores", func() bool { return r.has("cores") })
 	r.equal(r.fingerprint(time.Minute).Healthy, true)
 }
 
 func TestAFrozenProgramHoldsUpNeitherAFingerprintNorAClose(t *testing.T) {
 	r := newRig(t)
 	r.signal(syscall.SIGSTOP)
-	r.await("it is unhealthy", func() bool { return !r.fingerprint(50 * time.Millisecond).Healthy })
+	assert.Eventually(t, "it is unhealthy", func() bool { return !r.fingerprint(50 * time.Millisecond).Healthy })
 }
 
 func TestOtherProgramsAreRefusedByName(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 	"net"
 	"strings"
 	"testing"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 func TestASlowMonitorHoldsNothingUpAndLearnsWhatItMissed(t *testing.T) {
@@ -32,14 +34,10 @@ func TestASlowMonitorHoldsNothingUpAndLearnsWhatItMissed(t *testing.T) {
 
 func TestSyslogGetsTheFacilityAndTheSeverity(t *testing.T) {
 	daemon, err := net.ListenPacket("udp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	defer daemon.Close()
 	w, err := dialSyslog("udp", daemon.LocalAddr().String(), "LOCAL2")
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	defer w.Close()
 	for _, asJSON := range []bool{false, true} {
 		for level, severity := range map[slog.Level]int{slog.LevelDebug: 7, slog.LevelInfo: 5, slog.LevelWarn: 4, slog.LevelError: 3} {

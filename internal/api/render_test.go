@@ -6,6 +6,7 @@ import (
 
 	nomad "github.com/hashicorp/nomad/api"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 )
 
@@ -16,17 +17,8 @@ func asClientSees[T any](t *testing.T, reply any) (seen T) {
 	if err == nil {
 		err = json.Unmarshal(data, &seen)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	return seen
-}
-
-func check[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
 }
 
 func TestClientFindsAnAllocationsResourcesAndEvents(t *testing.T) {
@@ -50,18 +42,18 @@ func TestClientFindsAnAllocationsResourcesAndEvents(t *testing.T) {
 		)}}},
 	}, job))
 
-	check(t, "name", alloc.Name, "web.g[2]")
-	check(t, "total CPU", *alloc.Resources.CPU, 2100)
-	check(t, "total memory", *alloc.Resources.MemoryMB, 96)
-	check(t, "disk", *alloc.Resources.DiskMB, 300)
-	check(t, "a task's CPU", alloc.AllocatedResources.Tasks["b"].Cpu.CpuShares, 2000)
-	check(t, "port", alloc.AllocatedResources.Shared.Ports[0], nomad.PortMapping{Label: "http", Value: 20001, To: 80, HostIP: "10.0.0.1"})
-	check(t, "port of the network", alloc.Resources.Networks[0].DynamicPorts[0].Value, 20001)
-	check(t, "port in the stored job", job.TaskGroups[0].Networks[0].DynamicPorts[0].Value, 0)
-	check(t, "exit code", alloc.TaskStates["a"].Events[0].ExitCode, 3)
-	check(t, "start", alloc.TaskStates["a"].StartedAt.UnixNano(), 5)
-	check(t, "never finished", alloc.TaskStates["a"].FinishedAt.IsZero(), true)
-	check(t, "pool in the metrics", alloc.Metrics.NodePool, "default")
+	assert.Equal(t, "name", alloc.Name, "web.g[2]")
+	assert.Equal(t, "total CPU", *alloc.Resources.CPU, 2100)
+	assert.Equal(t, "total memory", *alloc.Resources.MemoryMB, 96)
+	assert.Equal(t, "disk", *alloc.Resources.DiskMB, 300)
+	assert.Equal(t, "a task's CPU", alloc.AllocatedResources.Tasks["b"].Cpu.CpuShares, 2000)
+	assert.Equal(t, "port", alloc.AllocatedResources.Shared.Ports[0], nomad.PortMapping{Label: "http", Value: 20001, To: 80, HostIP: "10.0.0.1"})
+	assert.Equal(t, "port of the network", alloc.Resources.Networks[0].DynamicPorts[0].Value, 20001)
+	assert.Equal(t, "port in the stored job", job.TaskGroups[0].Networks[0].DynamicPorts[0].Value, 0)
+	assert.Equal(t, "exit code", alloc.TaskStates["a"].Events[0].ExitCode, 3)
+	assert.Equal(t, "start", alloc.TaskStates["a"].StartedAt.UnixNano(), 5)
+	assert.Equal(t, "never finished", alloc.TaskStates["a"].FinishedAt.IsZero(), true)
+	assert.Equal(t, "pool in the metrics", alloc.Metrics.NodePool, "default")
 }
 
 func TestClientFindsANodesResourcesAndDevices(t *testing.T) {
@@ -71,13 +63,13 @@ func TestClientFindsANodesResourcesAndDevices(t *testing.T) {
 		Devices: []model.DeviceGroup{{Attributes: attributes}},
 	}}))
 
-	check(t, "CPU", node.NodeResources.Cpu.CpuShares, 4000)
-	check(t, "older form of the CPU", *node.Resources.CPU, 4000)
-	check(t, "reserved memory", node.ReservedResources.Memory.MemoryMB, 256)
-	check(t, "reserved ports", node.ReservedResources.Networks.ReservedHostPorts, "22,80-82,65535")
+	assert.Equal(t, "CPU", node.NodeResources.Cpu.CpuShares, 4000)
+	assert.Equal(t, "older form of the CPU", *node.Resources.CPU, 4000)
+	assert.Equal(t, "reserved memory", node.ReservedResources.Memory.MemoryMB, 256)
+	assert.Equal(t, "reserved ports", node.ReservedResources.Networks.ReservedHostPorts, "22,80-82,65535")
 	seen := node.NodeResources.Devices[0].Attributes
 	for name, want := range attributes {
-		check(t, name, seen[name].String(), want)
+		assert.Equal(t, name, seen[name].String(), want)
 	}
-	check(t, "memory as a number", *seen["memory"].IntVal, 16)
+	assert.Equal(t, "memory as a number", *seen["memory"].IntVal, 16)
 }

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 // echo answers with what it was asked.
@@ -41,9 +43,7 @@ func TestRequestCarriesTheSettings(t *testing.T) {
 func TestUnixSocket(t *testing.T) {
 	t.Chdir(t.TempDir()) // a socket's path must be short
 	listener, err := net.Listen("unix", "api.sock")
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: echo}}
 	server.Start()
 	defer server.Close()
@@ -57,9 +57,7 @@ func TestTLSTrustsOnlyWhatItIsToldTo(t *testing.T) {
 	defer server.Close()
 	dir := t.TempDir()
 	ca := filepath.Join(dir, "ca.pem")
-	if err := os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 	for settings, trusted := range map[TLS]bool{
 		{}: false, {CACert: ca}: true, {CAPath: dir}: true, {SkipVerify: true}: true,
 		{CACert: ca, ServerName: "other.test"}: false, {CACert: ca, ClientCert: ca}: false,

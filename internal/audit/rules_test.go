@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 	"github.com/drover-project/drover/internal/state"
 )
@@ -39,9 +40,7 @@ func TestPartialGangIsCaught(t *testing.T) {
 				}
 				return nil
 			})
-			if err != nil {
-				t.Fatal(err)
-			}
+			assert.NoError(t, err)
 			root = tx.Root
 		}
 		job, _ := root.Job(model.JobKey{Namespace: model.DefaultNamespace, ID: "train"})

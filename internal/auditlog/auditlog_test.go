@@ -10,21 +10,15 @@ import (
 	"testing"
 
 	"github.com/drover-project/drover/internal/api"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/config"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func open(t *testing.T, sink config.AuditSink) *Log {
 	sink.Path, sink.Permissions = filepath.Join(t.TempDir(), "audit.log"), 0o600
 	l, err := Open(&config.Audit{Enabled: true, Sink: sink}, slog.New(slog.DiscardHandler))
-	must(t, err)
-	t.Cleanup(func() { must(t, l.Close()) })
+	assert.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, l.Close()) })
 	return l
 }
 
@@ -36,7 +30,7 @@ func request(l *Log, id string) *Record {
 
 func recent(t *testing.T, l *Log, q Query) (found []string) {
 	entries, _, err := l.Recent(q)
-	must(t, err)
+	assert.NoError(t, err)
 	for _, entry := range entries {
 		found = append(found, entry.Payload.ID+" "+entry.Payload.Stage)
 	}
@@ -48,7 +42,7 @@ func TestEachRequestIsReadOnceAcrossChunksAndFiles(t *testing.T) {
 	var want []string
 	for i := range 2000 {
 		r := request(l, strconv.Itoa(i))
-		must(t, r.Receive(false))
+		assert.NoError(t, r.Receive(false))
 		if i%7 != 0 {
 			r.Complete(api.AuditResponse{StatusCode: 200})
 		}
@@ -72,14 +66,14 @@ func TestAResultThatCannotBeWrittenIsKeptAndHoldsBackOtherRequests(t *testing.T)
 	} {
 		l := open(t, config.AuditSink{DeliveryGuarantee: guarantee})
 		first := request(l, "1")
-		must(t, first.Receive(true))
-		must(t, errors.Join(os.Remove(l.file.Path), os.Mkdir(l.file.Path, 0o700)))
+		assert.NoError(t, first.Receive(true))
+		assert.NoError(t, errors.Join(os.Remove(l.file.Path), os.Mkdir(l.file.Path, 0o700)))
 		first.Complete(api.AuditResponse{StatusCode: 200})
 		if err := request(l, "2").Receive(true); (err != nil) != l.Enforced() {
 			t.Errorf("%s: with no file, a request got %v", guarantee, err)
 		}
-		must(t, os.Remove(l.file.Path))
-		must(t, request(l, "3").Receive(true))
+		assert.NoError(t, os.Remove(l.file.Path))
+		assert.NoError(t, request(l, "3").Receive(true))
 		if got := recent(t, l, Query{Limit: 9}); !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, want %v", guarantee, got, want)
 		}

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 	"github.com/drover-project/drover/internal/state"
 )
@@ -22,9 +23,7 @@ func TestDamageAnywhereIsNoticed(t *testing.T) {
 		return nil
 	})
 	var file bytes.Buffer
-	if err := Write(&file, tx.Root, "east", time.Now()); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, Write(&file, tx.Root, "east", time.Now()))
 	sound := func(data []byte) bool {
 		meta, root, err := Read(bytes.NewReader(data))
 		if err == nil && (meta.ClusterID != id || meta.Region != "east" || meta.Index != 1 || state.NodePools.Get(root, "gpu") == nil) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/fuzztest"
 	"github.com/drover-project/drover/internal/model"
 	"github.com/drover-project/drover/internal/state"
@@ -21,17 +22,11 @@ func FuzzSnapshotFile(f *testing.F) {
 		return nil
 	})
 	var file bytes.Buffer
-	if err := errors.Join(err, Write(&file, tx.Root, "east", time.Now())); err != nil {
-		f.Fatal(err)
-	}
+	assert.NoError(f, errors.Join(err, Write(&file, tx.Root, "east", time.Now())))
 	unzipped, err := gzip.NewReader(&file)
-	if err != nil {
-		f.Fatal(err)
-	}
+	assert.NoError(f, err)
 	archive, err := io.ReadAll(unzipped)
-	if err != nil {
-		f.Fatal(err)
-	}
+	assert.NoError(f, err)
 	f.Add(archive)
 	zip, _ := gzip.NewWriterLevel(nil, gzip.NoCompression) // the level is valid
 	f.Fuzz(func(t *testing.T, archive []byte) {

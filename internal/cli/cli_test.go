@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-project/drover/internal/api"
 	"github.com/drover-project/drover/internal/apiclient"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 )
 
@@ -24,9 +25,7 @@ func withoutAgent(t *testing.T) {
 		}
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	defer listener.Close()
 	t.Setenv("NOMAD_ADDR", "http://"+listener.Addr().String())
 }
@@ -134,9 +133,7 @@ func TestRunOutputReadsStandardInputAndVariables(t *testing.T) {
 	count := func(args ...string) int {
 		out, _ := run(t, 0, jobWithVariable, append(append([]string{"run", "-output"}, args...), "-")...)
 		var printed api.JobRegisterRequest
-		if err := json.Unmarshal([]byte(out), &printed); err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, json.Unmarshal([]byte(out), &printed))
 		return *printed.Job.TaskGroups[0].Count
 	}
 	t.Setenv("NOMAD_VAR_count", "2")
@@ -155,7 +152,7 @@ func TestOnlyTheJobsOwnVariablesAreSent(t *testing.T) {
 	saved := "\ufeff" + strings.ReplaceAll(jobWithVariable, "\n", "\r\n")
 	file := &jobFile{s: &session{stdin: strings.NewReader(saved)}, vars: new([]string), varFiles: new([]string)}
 	_, source, err := file.read("-")
-	equal(t, err, nil)
+	assert.NoError(t, err)
 	equal(t, source, &model.JobSource{Source: jobWithVariable, Format: "hcl2", VariableFlags: map[string]string{"count": "2"}})
 }
 
@@ -190,7 +187,7 @@ func TestExamplesAreValidWithoutWarnings(t *testing.T) {
 
 func TestInitNeverOverwrites(t *testing.T) {
 	t.Chdir(t.TempDir())
-	equal(t, os.WriteFile("example.nomad.hcl", []byte("mine"), 0o600), nil)
+	assert.NoError(t, os.WriteFile("example.nomad.hcl", []byte("mine"), 0o600))
 	run(t, 1, "", "job", "init")
 	text, _ := os.ReadFile("example.nomad.hcl")
 	equal(t, string(text), "mine")
@@ -198,13 +195,13 @@ func TestInitNeverOverwrites(t *testing.T) {
 
 func TestPoolFiles(t *testing.T) {
 	fromHCL, err := parsePoolHCL("pool.hcl", []byte(examplePoolHCL))
-	equal(t, err, nil)
+	assert.NoError(t, err)
 	fromJSON, err := parsePoolJSON("pool.json", []byte(examplePoolJSON))
-	equal(t, err, nil)
+	assert.NoError(t, err)
 	equal(t, fromHCL, fromJSON)
 
 	tuned, err := parsePoolHCL("pool.hcl", []byte(strings.ReplaceAll(strings.Replace(examplePoolHCL, "# These", "// These", 1), "  # ", "  ")))
-	equal(t, err, nil)
+	assert.NoError(t, err)
 	equal(t, tuned.SchedulerConfiguration, &model.NodePoolScheduling{SchedulerAlgorithm: "spread", MemoryOversubscriptionEnabled: new(true)})
 
 	for text, want := range map[string]string{
@@ -221,25 +218,23 @@ func TestPoolFiles(t *testing.T) {
 func TestAgentFlagsWinOverFiles(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "agent.hcl")
-	equal(t, os.WriteFile(path, []byte("datacenter = \"file\"\nregion = \"file\"\nclient { meta { a = \"file\", b = \"file\" } }"), 0o600), nil)
+	assert.NoError(t, os.WriteFile(path, []byte("datacenter = \"file\"\nregion = \"file\"\nclient { meta { a = \"file\", b = \"file\" } }"), 0o600))
 	f := flags{flag.NewFlagSet("agent", flag.ContinueOnError), &session{}}
 	settings := declareAgentFlags(f)
-	equal(t, f.parse([]string{"-dev", "-dc", "flag", "-config", path, "-meta", "a=flag", "-data-dir", dir, "-consul-token", "secret", "-eventlog"}), nil)
+	assert.NoError(t, f.parse([]string{"-dev", "-dc", "flag", "-config", path, "-meta", "a=flag", "-data-dir", dir, "-consul-token", "secret", "-eventlog"}))
 	cfg, err := settings.load()
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	equal(t, []string{cfg.Datacenter, cfg.Region}, []string{"flag", "file"})
 	equal(t, cfg.Client.Meta, map[string]string{"a": "flag", "b": "file"})
 	equal(t, cfg.Consul.Token, "secret")
 	equal(t, cfg.Warnings, []string{"-eventlog has no effect in Drover"})
 
-	equal(t, f.parse([]string{"-dev-connect"}), nil)
+	assert.NoError(t, f.parse([]string{"-dev-connect"}))
 	if cfg, err := settings.load(); err != nil || cfg.Client.NetworkInterface != "" || cfg.BindAddr != "127.0.0.1" {
 		t.Errorf("-dev-connect must move tasks off loopback, and leave the API there: %v", err)
 	}
 
-	equal(t, f.parse([]string{"-acl-enabled"}), nil)
+	assert.NoError(t, f.parse([]string{"-acl-enabled"}))
 	if cfg, err := settings.load(); err != nil || !cfg.ACL.Enabled {
 		t.Errorf("-acl-enabled did not turn ACLs on: %v", err)
 	}

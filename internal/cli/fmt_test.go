@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 const (
@@ -20,8 +22,8 @@ func TestFmtRewritesOnlyWhatItShould(t *testing.T) {
 		"below/b.hcl": untidy, "below/bad.hcl": "a = {", ".git/c.hcl": untidy,
 	}
 	for name, text := range files {
-		equal(t, os.MkdirAll(filepath.Dir(name), 0o700), nil)
-		equal(t, os.WriteFile(name, []byte(text), 0o640), nil)
+		assert.NoError(t, os.MkdirAll(filepath.Dir(name), 0o700))
+		assert.NoError(t, os.WriteFile(name, []byte(text), 0o640))
 	}
 	step := func(line string, code int, wantOut string, changed map[string]string) (stderr string) {
 		t.Helper()
@@ -44,7 +46,7 @@ func TestFmtRewritesOnlyWhatItShould(t *testing.T) {
 	mentions(t, step("fmt notes.txt absent", 1, "", nil), "notes.txt: only", "no file or directory at absent")
 	step("fmt", 0, "a.nomad\nwindows.hcl\n", map[string]string{"a.nomad": tidy, "windows.hcl": windows(tidy)})
 	step("fmt -check", 0, "", nil)
-	equal(t, os.Symlink("../notes.txt", "below/link.hcl"), nil)
+	assert.NoError(t, os.Symlink("../notes.txt", "below/link.hcl"))
 	mentions(t, step("fmt -recursive -list=false", 1, "", map[string]string{"below/b.hcl": tidy, "notes.txt": tidy}), "bad.hcl")
 	info, _ := os.Stat("a.nomad")
 	equal(t, info.Mode().Perm(), 0o640)

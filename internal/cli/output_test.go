@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/api"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 )
 
@@ -36,7 +37,7 @@ func TestColourIsOffUnlessForced(t *testing.T) {
 func TestTemplatesSeeWholeNumbersAndIDsAsText(t *testing.T) {
 	alloc := api.AllocationStub{ID: model.AllocID{0xab}, CreateTime: 1798196754000000001, JobVersion: 2}
 	equal(t, printed(&session{}, func(s *session) {
-		equal(t, (&format{s: s, template: "{{slice .ID 0 4}} {{.CreateTime}} {{eq .JobVersion 2}}"}).print(alloc), nil)
+		assert.NoError(t, (&format{s: s, template: "{{slice .ID 0 4}} {{.CreateTime}} {{eq .JobVersion 2}}"}).print(alloc))
 	}), "ab00 1798196754000000001 true\n")
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/drover-project/drover/internal/api"
+	"github.com/drover-project/drover/internal/assert"
 )
 
 func TestAVariablesFileReadsBackWhatWasShown(t *testing.T) {
@@ -12,12 +13,12 @@ func TestAVariablesFileReadsBackWhatWasShown(t *testing.T) {
 	want.Namespace, want.Path, want.ModifyIndex, want.ModifyTime = "shop", "a/b", 7, 1790000000123456789
 	text := "\ufeff" + strings.ReplaceAll(string(variableHCL(want)), "\n", "\r\n")
 	got, err := parseVariable("file", "", cleanText([]byte(text)))
-	equal(t, err, nil)
+	assert.NoError(t, err)
 	equal(t, got, want)
 
 	for _, example := range []string{exampleVariableHCL, exampleVariableJSON} {
 		got, err := parseVariable("file", "", example)
-		equal(t, err, nil)
+		assert.NoError(t, err)
 		equal(t, got.Items, map[string]string{"key1": "value 1", "key2": "value 2"})
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"testing"
 	"time"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 func TestWhatIsWrittenIsReadBack(t *testing.T) {
@@ -20,13 +22,9 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 		want.Deep = &nested{want.Deep}
 	}
 	data, err := Marshal(want)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	var got record
-	if err := Unmarshal(data, &got); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, Unmarshal(data, &got))
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got text %q, %d items, time %v and pointer %v", got.BadText, len(got.Many), got.Time, got.Zero)
 	}

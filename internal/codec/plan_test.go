@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/codec"
 	"github.com/drover-project/drover/internal/codec/codectest"
 	"github.com/drover-project/drover/internal/model"
@@ -88,9 +89,7 @@ func TestPlansWriteAndReadAsTheLibraryDoes(t *testing.T) {
 		for seed := range uint64(100) {
 			value := sample(of, seed)
 			want, err := codec.LibraryMarshal(value)
-			if err != nil {
-				t.Fatal(err)
-			}
+			assert.NoError(t, err)
 			if got, err := codec.Marshal(value); err != nil || !bytes.Equal(got, want) {
 				t.Fatalf("%v, seed %d: wrote %x, %v; want %x", of, seed, got, err, want)
 			}

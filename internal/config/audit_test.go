@@ -1,6 +1,10 @@
 package config
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/drover-project/drover/internal/assert"
+)
 
 func TestFaultyAuditAndTelemetrySettingsAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
@@ -13,6 +17,6 @@ func TestFaultyAuditAndTelemetrySettingsAreRefused(t *testing.T) {
 		`telemetry { statsd_address = "localhost" }`:                            "telemetry.statsd_address must be host:port",
 		`syslog_facility = "LOCAL9"`:                                            "syslog_facility must be one of",
 	} {
-		fails(t, mustLoad(t, text).Resolve(), want)
+		assert.ErrorContains(t, mustLoad(t, text).Resolve(), want)
 	}
 }

@@ -1,6 +1,10 @@
 package config
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/drover-project/drover/internal/assert"
+)
 
 func TestConsulSettingsWinOverItsEnvironment(t *testing.T) {
 	t.Setenv("CONSUL_HTTP_ADDR", "https://consul.example:8501")
@@ -8,9 +12,9 @@ func TestConsulSettingsWinOverItsEnvironment(t *testing.T) {
 	t.Setenv("CONSUL_HTTP_TOKEN", "outer")
 	t.Setenv("CONSUL_HTTP_SSL_VERIFY", "false")
 	c := mustResolve(t, "").Consul
-	equal(t, "from the environment", []any{c.Address, c.SSL, c.VerifySSL, c.Token}, []any{"consul.example:8501", true, false, "outer"})
+	assert.Equal(t, "from the environment", []any{c.Address, c.SSL, c.VerifySSL, c.Token}, []any{"consul.example:8501", true, false, "outer"})
 	c = mustResolve(t, `consul { name = "default", address = "unix:///run/c", token = "own", verify_ssl = true }`).Consul
-	equal(t, "from the file", []any{c.Address, c.VerifySSL, c.Token}, []any{"unix:///run/c", true, "own"})
+	assert.Equal(t, "from the file", []any{c.Address, c.VerifySSL, c.Token}, []any{"unix:///run/c", true, "own"})
 }
 
 func TestFaultyConsulSettingsAreRefused(t *testing.T) {
@@ -21,7 +25,7 @@ func TestFaultyConsulSettingsAreRefused(t *testing.T) {
 		`consul { task_identity { ttl = "1h" } }`: "consul.task_identity needs the audience",
 	} {
 		_, err := resolve(t, text)
-		fails(t, err, want)
+		assert.ErrorContains(t, err, want)
 	}
-	fails(t, Default().merge("1.hcl", []byte("consul { name = \"other\" }\nconsul { name = \"default\" }")), `1.hcl:1: consul.name must be "default"`)
+	assert.ErrorContains(t, Default().merge("1.hcl", []byte("consul { name = \"other\" }\nconsul { name = \"default\" }")), `1.hcl:1: consul.name must be "default"`)
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/doctest"
 )
 
@@ -21,9 +22,7 @@ const meaningsFile = "testdata/meanings.txt"
 
 func TestDocsMatchTheKeys(t *testing.T) {
 	text, err := os.ReadFile(meaningsFile)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	r := reference{t: t, meanings: map[string]string{}, tables: map[string]string{}}
 	for line := range strings.Lines(string(text)) {
 		if key, meaning, ok := strings.Cut(strings.TrimSpace(line), " | "); ok && !strings.HasPrefix(key, "#") {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/fuzztest"
 )
 
@@ -20,7 +21,7 @@ func FuzzConfig(f *testing.F) {
 		fuzztest.Bounded(func() {
 			c, err := load(text, text)
 			if err != nil {
-				fails(t, err, ".hcl:")
+				assert.ErrorContains(t, err, ".hcl:")
 				return
 			}
 			if _, err := json.Marshal(c); err != nil {

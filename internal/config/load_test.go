@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 // load merges texts as the files 1.hcl, 2.hcl, … over the defaults.
@@ -25,24 +27,8 @@ func load(texts ...string) (*Config, error) {
 func mustLoad(t *testing.T, texts ...string) *Config {
 	t.Helper()
 	c, err := load(texts...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	return c
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %+v, want %+v", what, got, want)
-	}
-}
-
-func fails(t *testing.T, err error, want string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("got the error %v, want one with %q", err, want)
-	}
 }
 
 const sampleHCL = `# A node in Zürich.
@@ -102,7 +88,7 @@ func TestEveryWayToSaveAFileGivesTheSameSettings(t *testing.T) {
 		for _, text := range []string{clean, "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), strings.NewReplacer("  ", "\t", "\n", "\r").Replace(clean)} {
 			got := mustLoad(t, text)
 			got.origins = nil
-			equal(t, "settings", got, want)
+			assert.Equal(t, "settings", got, want)
 		}
 	}
 }
@@ -131,15 +117,15 @@ client {
 }
 plugin "p" { config { b = 2 } }`)
 
-	equal(t, "false", c.EnableDebug, false)
-	equal(t, "zero", c.Limits, Limits{0, 5 * time.Second, 10_000, 5 * time.Second})
-	equal(t, "untouched", c.Client.NodeClass, "big")
-	equal(t, "empty duration", c.Client.GCInterval, time.Minute)
-	equal(t, "servers", c.Client.Servers, []string{"a", "b"})
-	equal(t, "other list", c.Client.ServerJoin.RetryJoin, []string{"y"})
-	equal(t, "map", c.Client.Meta, map[string]string{"a": "1", "b": "2"})
-	equal(t, "named blocks", c.Client.HostNetworks, map[string]HostNetwork{"n": {CIDR: "10.0.0.0/8", Interface: "eth0"}, "m": {}})
-	equal(t, "plugin", string(c.Plugins["p"].Config), `{"a":1,"b":2}`)
+	assert.Equal(t, "false", c.EnableDebug, false)
+	assert.Equal(t, "zero", c.Limits, Limits{0, 5 * time.Second, 10_000, 5 * time.Second})
+	assert.Equal(t, "untouched", c.Client.NodeClass, "big")
+	assert.Equal(t, "empty duration", c.Client.GCInterval, time.Minute)
+	assert.Equal(t, "servers", c.Client.Servers, []string{"a", "b"})
+	assert.Equal(t, "other list", c.Client.ServerJoin.RetryJoin, []string{"y"})
+	assert.Equal(t, "map", c.Client.Meta, map[string]string{"a": "1", "b": "2"})
+	assert.Equal(t, "named blocks", c.Client.HostNetworks, map[string]HostNetwork{"n": {CIDR: "10.0.0.0/8", Interface: "eth0"}, "m": {}})
+	assert.Equal(t, "plugin", string(c.Plugins["p"].Config), `{"a":1,"b":2}`)
 }
 
 func TestFolderIsLoadedInNameOrder(t *testing.T) {
@@ -148,21 +134,17 @@ func TestFolderIsLoadedInNameOrder(t *testing.T) {
 		"d/2.hcl": `region = "two"`, "d/1.json": `{"region": "one", "name": "one"}`, "d/3.hcl.bak": "?", "d/.#2.hcl": "?",
 		"d/sub.hcl/x.hcl": "?", "last.conf": `name = "last"`, "big.hcl": strings.Repeat(" ", maxFileSize+1), "bad.hcl": "nme = 1",
 	} {
-		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, os.MkdirAll(filepath.Dir(name), 0o755))
+		assert.NoError(t, os.WriteFile(name, []byte(text), 0o600))
 	}
 	c := Default()
-	equal(t, "error", c.Load("d", "last.conf"), nil)
-	equal(t, "files", c.Files, []string{filepath.Join("d", "1.json"), filepath.Join("d", "2.hcl"), "last.conf"})
-	equal(t, "settings", c.Region+" "+c.NodeName, "two last")
+	assert.NoError(t, c.Load("d", "last.conf"))
+	assert.Equal(t, "files", c.Files, []string{filepath.Join("d", "1.json"), filepath.Join("d", "2.hcl"), "last.conf"})
+	assert.Equal(t, "settings", c.Region+" "+c.NodeName, "two last")
 
 	err := c.Load("missing.hcl", "big.hcl", "bad.hcl")
 	for _, want := range []string{"missing.hcl", "big.hcl: a config file may hold at most 1 MiB", "bad.hcl:1: nme"} {
-		fails(t, err, want)
+		assert.ErrorContains(t, err, want)
 	}
 }
 
@@ -183,7 +165,7 @@ keyring "awskms" { secret_key = "hunter2" }`, "{\n\n\"disable_update_check\": fa
 	} {
 		want = append(want, place+" has no effect in Drover")
 	}
-	equal(t, "warnings", c.Warnings, want)
+	assert.Equal(t, "warnings", c.Warnings, want)
 }
 
 var faultyFiles = map[string]string{
@@ -223,7 +205,7 @@ var faultyFiles = map[string]string{
 func TestFaultIsNamedWithoutItsValue(t *testing.T) {
 	for text, want := range faultyFiles {
 		_, err := load(text)
-		fails(t, err, want)
+		assert.ErrorContains(t, err, want)
 		if err != nil && strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("a value shows in: %v", err)
 		}
@@ -232,11 +214,11 @@ func TestFaultIsNamedWithoutItsValue(t *testing.T) {
 
 func TestAllFaultsAreReportedAtOnceUpToALimit(t *testing.T) {
 	_, err := load("nme = 1\nclient {\n enabled = 5\n}")
-	fails(t, err, "1.hcl:1: nme")
-	fails(t, err, "1.hcl:3: client.enabled")
+	assert.ErrorContains(t, err, "1.hcl:1: nme")
+	assert.ErrorContains(t, err, "1.hcl:3: client.enabled")
 
 	_, err = load(strings.Repeat("nme = 1\n", 5*maxErrors))
-	equal(t, "lines", strings.Count(fmt.Sprint(err), "\n"), maxErrors)
+	assert.Equal(t, "lines", strings.Count(fmt.Sprint(err), "\n"), maxErrors)
 }
 
 func TestNoKeyIsBothActiveAndInert(t *testing.T) {
@@ -263,20 +245,20 @@ func TestNoKeyIsBothActiveAndInert(t *testing.T) {
 
 func TestNumbersAndSizes(t *testing.T) {
 	var n Numbers
-	equal(t, "error", n.UnmarshalText([]byte(" 65535, 3 - 5,4,0,")), nil)
-	equal(t, "numbers", n, Numbers{0, 3, 4, 5, 65535})
+	assert.NoError(t, n.UnmarshalText([]byte(" 65535, 3 - 5,4,0,")))
+	assert.Equal(t, "numbers", n, Numbers{0, 3, 4, 5, 65535})
 	text, _ := n.MarshalText()
-	equal(t, "text", string(text), "0,3-5,65535")
+	assert.Equal(t, "text", string(text), "0,3-5,65535")
 	for _, bad := range []string{"65536", "-1", "1-", "a", "1-2-3", "1 2"} {
-		fails(t, n.UnmarshalText([]byte(bad)), "must list numbers")
+		assert.ErrorContains(t, n.UnmarshalText([]byte(bad)), "must list numbers")
 	}
 
 	var b Bytes
 	for text, want := range map[string]Bytes{"0": 0, "12b": 12, "1M": 1e6, "1.5 kB": 1500, "1MiB": 1 << 20, "100GB": 100e9} {
-		equal(t, "error", b.UnmarshalText([]byte(text)), nil)
-		equal(t, text, b, want)
+		assert.NoError(t, b.UnmarshalText([]byte(text)))
+		assert.Equal(t, text, b, want)
 	}
 	for _, bad := range []string{"", "-1", "MB", "1bb", "NaN", "1e30GB"} {
-		fails(t, b.UnmarshalText([]byte(bad)), "must be a size")
+		assert.ErrorContains(t, b.UnmarshalText([]byte(bad)), "must be a size")
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 // resolve applies texts over a sound agent that is both server and node.
@@ -30,24 +32,22 @@ func resolve(t *testing.T, texts ...string) (*Config, error) {
 func mustResolve(t *testing.T, texts ...string) *Config {
 	t.Helper()
 	c, err := resolve(t, texts...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	return c
 }
 
 func TestDevNeedsOnlyAFolder(t *testing.T) {
 	c := Dev()
 	c.DataDir = t.TempDir()
-	equal(t, "error", c.Resolve(), nil)
-	equal(t, "warnings", c.Warnings, nil)
-	equal(t, "listen", c.Listen, Listen{HTTP: []string{"127.0.0.1:4646"}, RPC: "127.0.0.1:4647", Serf: "127.0.0.1:4648"})
-	equal(t, "advertise", c.AdvertiseAddrs, Addresses{HTTP: "127.0.0.1:4646", RPC: "127.0.0.1:4647", Serf: "127.0.0.1:4648"})
-	equal(t, "raw_exec", string(c.Plugins["raw_exec"].Config), `{"enabled":true}`)
-	equal(t, "folders", []string{c.Server.DataDir, c.Client.StateDir, c.Client.AllocDir},
+	assert.NoError(t, c.Resolve())
+	assert.Equal(t, "warnings", c.Warnings, nil)
+	assert.Equal(t, "listen", c.Listen, Listen{HTTP: []string{"127.0.0.1:4646"}, RPC: "127.0.0.1:4647", Serf: "127.0.0.1:4648"})
+	assert.Equal(t, "advertise", c.AdvertiseAddrs, Addresses{HTTP: "127.0.0.1:4646", RPC: "127.0.0.1:4647", Serf: "127.0.0.1:4648"})
+	assert.Equal(t, "raw_exec", string(c.Plugins["raw_exec"].Config), `{"enabled":true}`)
+	assert.Equal(t, "folders", []string{c.Server.DataDir, c.Client.StateDir, c.Client.AllocDir},
 		[]string{filepath.Join(c.DataDir, "server"), filepath.Join(c.DataDir, "client"), filepath.Join(c.DataDir, "alloc")})
 	host, _ := os.Hostname()
-	equal(t, "name", c.NodeName, host)
+	assert.Equal(t, "name", c.NodeName, host)
 }
 
 func TestAddresses(t *testing.T) {
@@ -64,25 +64,25 @@ client {
   host_network "n" { interface = "{{ `+loopback+` | attr \"name\" }}" }
   host_network "w" { interface = "Ethernet 2" }
 }`)
-	equal(t, "listen", c.Listen, Listen{HTTP: []string{"10.0.0.1:80", "[::1]:80"}, RPC: "127.0.0.1:81", Serf: "0.0.0.0:4648"})
-	equal(t, "advertise", c.AdvertiseAddrs, Addresses{HTTP: "10.0.0.1:80", RPC: "example.com:99", Serf: "[fd00::1]:4648"})
-	equal(t, "servers", c.Client.Servers, []string{"a:4647", "b:1", "[::1]:4647", "c:4647"})
-	equal(t, "interface", c.Client.NetworkInterface, loopbackInterface())
-	equal(t, "host networks", c.Client.HostNetworks, map[string]HostNetwork{"n": {Interface: loopbackInterface()}, "w": {Interface: "Ethernet 2"}})
+	assert.Equal(t, "listen", c.Listen, Listen{HTTP: []string{"10.0.0.1:80", "[::1]:80"}, RPC: "127.0.0.1:81", Serf: "0.0.0.0:4648"})
+	assert.Equal(t, "advertise", c.AdvertiseAddrs, Addresses{HTTP: "10.0.0.1:80", RPC: "example.com:99", Serf: "[fd00::1]:4648"})
+	assert.Equal(t, "servers", c.Client.Servers, []string{"a:4647", "b:1", "[::1]:4647", "c:4647"})
+	assert.Equal(t, "interface", c.Client.NetworkInterface, loopbackInterface())
+	assert.Equal(t, "host networks", c.Client.HostNetworks, map[string]HostNetwork{"n": {Interface: loopbackInterface()}, "w": {Interface: "Ethernet 2"}})
 }
 
 func TestCloudAutoJoinIsRefusedByNameWithoutItsSecrets(t *testing.T) {
 	for _, role := range []string{"client", "server"} {
 		_, err := resolve(t, role+` { server_join { retry_join = ["a", "provider=aws secret_access_key=hunter2"] } }`)
-		fails(t, err, "1.hcl:1: "+role+".server_join.retry_join has an entry with provider=aws,")
-		equal(t, "secret shown", strings.Contains(err.Error(), "hunter2"), false)
+		assert.ErrorContains(t, err, "1.hcl:1: "+role+".server_join.retry_join has an entry with provider=aws,")
+		assert.Equal(t, "secret shown", strings.Contains(err.Error(), "hunter2"), false)
 	}
 }
 
 func TestAddressOfAllInterfacesIsNeverAdvertised(t *testing.T) {
 	c, err := resolve(t, `bind_addr = "0.0.0.0"`)
 	if err != nil { // this host has only loopback
-		fails(t, err, "advertise.rpc must be set")
+		assert.ErrorContains(t, err, "advertise.rpc must be set")
 	} else if rpc := c.AdvertiseAddrs.RPC; strings.HasPrefix(rpc, "0.0.0.0") || !strings.HasSuffix(rpc, ":4647") {
 		t.Errorf("advertising %s", rpc)
 	}
@@ -92,7 +92,7 @@ func TestPluginConfigOutranksTheOldRawExecOption(t *testing.T) {
 	const option = `client { options { "driver.raw_exec.enable" = "1" } }`
 	for config, want := range map[string]string{`enabled = false`: `{"enabled":false}`, `a = 1`: `{"a":1,"enabled":true}`} {
 		c := mustResolve(t, option, `plugin "raw_exec" { config { `+config+` } }`)
-		equal(t, config, string(c.Plugins["raw_exec"].Config), want)
+		assert.Equal(t, config, string(c.Plugins["raw_exec"].Config), want)
 	}
 }
 
@@ -126,7 +126,7 @@ func TestUnsoundSettingsAreRefused(t *testing.T) {
 		`http_api_response_headers { X = "a\nb" }`:                          `cannot send "X"`,
 	} {
 		_, err := resolve(t, text)
-		fails(t, err, want)
+		assert.ErrorContains(t, err, want)
 	}
 	mustResolve(t, `acl { enabled = true }`, `acl { enabled = false }`)
 }
@@ -142,9 +142,9 @@ client {
   options { "docker.auth" = "hunter2" }
 }
 plugin "p" { config { password = "hunter2" } }`))
-	equal(t, "error", err, nil)
-	equal(t, "secret shown", strings.Contains(string(text), "hunter2"), false)
+	assert.NoError(t, err)
+	assert.Equal(t, "secret shown", strings.Contains(string(text), "hunter2"), false)
 	for _, want := range []string{`"NodeName":"n"`, `"CpuCompute":9`, `"ReservedPorts":"1-3"`, `"TLSConfig":{`, `"AdvertiseAddrs":{"HTTP":"127.0.0.1:4646"`} {
-		equal(t, want, strings.Contains(string(text), want), true)
+		assert.Equal(t, want, strings.Contains(string(text), want), true)
 	}
 }

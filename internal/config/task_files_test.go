@@ -3,6 +3,8 @@ package config
 import (
 	"testing"
 	"time"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 func TestTemplateAndArtifactSettings(t *testing.T) {
@@ -12,11 +14,11 @@ func TestTemplateAndArtifactSettings(t *testing.T) {
 	}
 	c, err := resolved(`template { function_blacklist = [], wait { min = "1s" } }
 artifact { http_max_size = "3GB" }`)
-	equal(t, "error", err, nil)
-	equal(t, "denied functions", len(c.Client.Template.FunctionDenylist), 0)
-	equal(t, "wait", c.Client.Template.Wait, Wait{Min: time.Second, Max: 4 * time.Minute})
-	equal(t, "size", c.Client.Artifact.HTTPMaxSize, 3e9)
+	assert.NoError(t, err)
+	assert.Equal(t, "denied functions", len(c.Client.Template.FunctionDenylist), 0)
+	assert.Equal(t, "wait", c.Client.Template.Wait, Wait{Min: time.Second, Max: 4 * time.Minute})
+	assert.Equal(t, "size", c.Client.Artifact.HTTPMaxSize, 3e9)
 
 	_, err = resolved(`template { wait { min = "2s", max = "1s" } }`)
-	fails(t, err, "client.template.wait.min must not be more than max")
+	assert.ErrorContains(t, err, "client.template.wait.min must not be more than max")
 }

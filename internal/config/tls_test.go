@@ -4,6 +4,8 @@ import (
 	"crypto/tls"
 	"strings"
 	"testing"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 const pemFiles = `tls { ca_file = "/ca", cert_file = "/cert", key_file = "/key", verify_server_hostname = true }`
@@ -13,13 +15,13 @@ func TestTLSVersionsAndSuites(t *testing.T) {
   rpc = true, tls_min_version = "tls13"
   tls_cipher_suites = "TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305, TLS_RSA_WITH_RC4_128_SHA"
 }`)
-	equal(t, "version", c.TLS.MinVersion, tls.VersionTLS13)
-	equal(t, "suites", c.TLS.CipherSuites, []uint16{tls.TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256})
-	equal(t, "warned of RC4", strings.Contains(strings.Join(c.Warnings, ""), "TLS_RSA_WITH_RC4_128_SHA"), true)
+	assert.Equal(t, "version", c.TLS.MinVersion, tls.VersionTLS13)
+	assert.Equal(t, "suites", c.TLS.CipherSuites, []uint16{tls.TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256})
+	assert.Equal(t, "warned of RC4", strings.Contains(strings.Join(c.Warnings, ""), "TLS_RSA_WITH_RC4_128_SHA"), true)
 
 	_, err := resolve(t, pemFiles, `tls { rpc = true, tls_min_version = "ssl3", tls_cipher_suites = "ROT13" }`)
-	fails(t, err, "tls.tls_min_version must be one of")
-	fails(t, err, `"ROT13", which is no cipher suite`)
+	assert.ErrorContains(t, err, "tls.tls_min_version must be one of")
+	assert.ErrorContains(t, err, `"ROT13", which is no cipher suite`)
 }
 
 func TestExposureNamesWhatIsOpenAndWhatItLacks(t *testing.T) {
@@ -27,7 +29,7 @@ func TestExposureNamesWhatIsOpenAndWhatItLacks(t *testing.T) {
 bind_addr = "0.0.0.0"
 advertise { http = "127.0.0.1", rpc = "127.0.0.1", serf = "127.0.0.1" }
 server { encrypt = "MDEyMzQ1Njc4OWFiY2RlZg==" }`
-	equal(t, "on loopback", mustResolve(t).Exposure(), "")
+	assert.Equal(t, "on loopback", mustResolve(t).Exposure(), "")
 	for _, tc := range []struct {
 		tls  string
 		acl  bool

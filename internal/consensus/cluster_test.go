@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 	"github.com/drover-project/drover/internal/state"
 )
@@ -18,9 +19,9 @@ func TestLeaderThatIsCutOffConfirmsNothing(t *testing.T) {
 		old, term := nextLeader(t, replicas...)
 		write(t, term, create("a"))
 		learner := start(t, network, "learner:1", Options{Memory: NewMemory()})
-		must(t, term.PutPeer(Peer{ID: learner.ID, Address: learner.address}))
-		eventually(t, "the learner has caught up", holds(learner, "a"))
-		must(t, term.Confirm(t.Context()))
+		assert.NoError(t, term.PutPeer(Peer{ID: learner.ID, Address: learner.address}))
+		assert.Eventually(t, "the learner has caught up", holds(learner, "a"))
+		assert.NoError(t, term.Confirm(t.Context()))
 
 		network.Isolate(old.address, learner.address)
 		refused := make(chan error)
@@ -38,7 +39,7 @@ func TestLeaderThatIsCutOffConfirmsNothing(t *testing.T) {
 		_, term = nextLeader(t, except(replicas, old)...)
 		write(t, term, create("b"))
 		network.Heal()
-		eventually(t, "the old leader has caught up", holds(old, "a", "b"))
+		assert.Eventually(t, "the old leader has caught up", holds(old, "a", "b"))
 	})
 }
 
@@ -47,10 +48,10 @@ func TestServerAtAPeersAddressDoesNotCountAsThatPeer(t *testing.T) {
 		network, replicas := startThree(t)
 		leader, term := nextLeader(t, replicas...)
 		followers := except(replicas, leader)
-		must(t, followers[0].stop())
+		assert.NoError(t, followers[0].stop())
 		wiped := start(t, network, followers[0].address, Options{Memory: NewMemory()})
 		time.Sleep(5 * time.Second)
-		must(t, followers[1].stop())
+		assert.NoError(t, followers[1].stop())
 		if _, err := term.Write(t.Context(), state.KindNodePool, create("a")); err == nil || !wiped.Fresh() {
 			t.Errorf("the write got %v, and the wiped server is fresh: %v", err, wiped.Fresh())
 		}
@@ -62,7 +63,7 @@ func TestServerThatWasLongAwayCatchesUpAtOnce(t *testing.T) {
 		network, replicas := startThree(t)
 		_, term := nextLeader(t, replicas...)
 		disk := NewMemory()
-		must(t, term.PutPeer(Peer{ID: disk.ID, Address: "late:1"}))
+		assert.NoError(t, term.PutPeer(Peer{ID: disk.ID, Address: "late:1"}))
 		write(t, term, create("a"))
 		time.Sleep(time.Minute)
 		late := start(t, network, "late:1", Options{Memory: disk})
@@ -82,8 +83,8 @@ func TestHandOverCommitsTheWritesUnderWay(t *testing.T) {
 		for i := range 100 {
 			last = term.Submit(state.KindNodePool, create(fmt.Sprint(i)))
 		}
-		must(t, term.HandOver(t.Context(), Peer{ID: heir.ID, Address: heir.address}))
-		must(t, last.Wait(t.Context()))
+		assert.NoError(t, term.HandOver(t.Context(), Peer{ID: heir.ID, Address: heir.address}))
+		assert.NoError(t, last.Wait(t.Context()))
 		if leader, _ := nextLeader(t, replicas...); leader != heir || len(names(heir.Store.Root())) != 100 {
 			t.Errorf("%s leads, and the heir has %d rows", leader.address, len(names(heir.Store.Root())))
 		}
@@ -112,11 +113,11 @@ func TestRestoreReplacesEveryReplicaOrNone(t *testing.T) {
 		}
 		_, term = nextLeader(t, except(replicas, old)...)
 		network.Heal()
-		must(t, term.Restore(t.Context(), build))
+		assert.NoError(t, term.Restore(t.Context(), build))
 		_, term = nextLeader(t, replicas...)
 		write(t, term, create("then"))
 		for _, r := range replicas {
-			eventually(t, r.address+" has the restored state", holds(r, "restored", "then"))
+			assert.Eventually(t, r.address+" has the restored state", holds(r, "restored", "then"))
 		}
 	})
 }

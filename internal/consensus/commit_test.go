@@ -21,6 +21,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/codec"
 	"github.com/drover-project/drover/internal/link/linktest"
 	"github.com/drover-project/drover/internal/model"
@@ -73,7 +74,7 @@ func TestNobodyLearnsOfAWriteThatIsNotSynced(t *testing.T) {
 		t.Error("a reader sees the row before the sync")
 	}
 	release()
-	must(t, first.Wait(t.Context()))
+	assert.NoError(t, first.Wait(t.Context()))
 	if err := second.Wait(t.Context()); !errors.Is(err, errTaken) || !holds(r, "a")() {
 		t.Errorf("after the sync: %v, with rows %v", err, names(r.Store.Root()))
 	}
@@ -121,15 +122,15 @@ func TestReplayAndSnapshotsGiveTheSameState(t *testing.T) {
 						return nil
 					})
 					if i%20 == 19 {
-						must(t, receipt.Wait(t.Context()))
+						assert.NoError(t, receipt.Wait(t.Context()))
 					}
 				}
-				eventually(t, "snapshots are taken only when due", func() bool {
+				assert.Eventually(t, "snapshots are taken only when due", func() bool {
 					taken, _ := r.stores.snapshots.List()
 					return len(taken) > 0 == (snapshotBytes > 0)
 				})
 				before := r.Store.Root()
-				must(t, r.stop())
+				assert.NoError(t, r.stop())
 				r, term = startAlone(t, opts)
 				after := r.Store.Root()
 				if after.Revision() != before.Revision() || !reflect.DeepEqual(slices.Collect(state.NodePools.All(after)), slices.Collect(state.NodePools.All(before))) {
@@ -143,9 +144,9 @@ func TestReplayAndSnapshotsGiveTheSameState(t *testing.T) {
 // entryOn encodes a write against a root.
 func entryOn(t *testing.T, root *state.Root, name string) []byte {
 	tx, err := root.Transact(state.KindNodePool, time.Now(), create(name))
-	must(t, err)
+	assert.NoError(t, err)
 	data := bytes.NewBuffer(newEntryHeader(root.Revision()))
-	must(t, tx.Encode(data))
+	assert.NoError(t, tx.Encode(data))
 	return data.Bytes()
 }
 
@@ -159,7 +160,7 @@ func TestStaleEntryIsIgnored(t *testing.T) {
 		t.Errorf("the stale entry got %v", err)
 	}
 	write(t, term, create("second"))
-	must(t, r.stop())
+	assert.NoError(t, r.stop())
 	if r, _ = startAlone(t, opts); !holds(r, "first", "second")() {
 		t.Errorf("after a replay: %v", names(r.Store.Root()))
 	}
@@ -171,7 +172,7 @@ func TestDataThatCannotBeAppliedStopsTheReplica(t *testing.T) {
 	binary.BigEndian.PutUint16(newer, state.Format+1)
 	binary.BigEndian.PutUint64(gap[2:], 7)
 	header, err := codec.Marshal(map[string]int{"Format": state.Format + 1})
-	must(t, err)
+	assert.NoError(t, err)
 	for name, test := range map[string]struct {
 		feed func(*fsm)
 		want string
@@ -198,7 +199,7 @@ func TestPeersFileGivesASurvivorItsQuorumBack(t *testing.T) {
 	if _, err := term.Write(t.Context(), state.KindNodePool, create("kept")); !errors.Is(err, ErrNotLeader) {
 		t.Fatalf("without a quorum, a write got %v", err)
 	}
-	must(t, r.stop())
+	assert.NoError(t, r.stop())
 
 	file := filepath.Join(opts.RecoveryDir, "peers.json")
 	for text, want := range map[string]string{
@@ -206,12 +207,12 @@ func TestPeersFileGivesASurvivorItsQuorumBack(t *testing.T) {
 		fmt.Sprintf(`[{"id": %q, "address": "alone"}]`, r.ID):             "host:port",
 		fmt.Sprintf(`[{"id": %q, "address": "alone:1"}]`, NewMemory().ID): "whose id is " + r.ID,
 	} {
-		must(t, os.WriteFile(file, []byte(text), 0o600))
+		assert.NoError(t, os.WriteFile(file, []byte(text), 0o600))
 		if _, err := Open(on(linktest.NewNetwork(), "alone:1", opts)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Fatalf("%s: got %v, want %q", text, err, want)
 		}
 	}
-	must(t, os.WriteFile(file, fmt.Appendf(nil, "\ufeff[{\"id\": %q, \"address\": \"alone:1\", \"non_voter\": false}]\r\n", r.ID), 0o600))
+	assert.NoError(t, os.WriteFile(file, fmt.Appendf(nil, "\ufeff[{\"id\": %q, \"address\": \"alone:1\", \"non_voter\": false}]\r\n", r.ID), 0o600))
 	r, term = startAlone(t, opts)
 	write(t, term, create("later"))
 	if _, err := os.Stat(file); err == nil || !r.Recovered() || !holds(r, "kept", "later")() {
@@ -224,7 +225,7 @@ func TestAPauseInTheWritesIsUsedForASnapshot(t *testing.T) {
 	const due = 100 * lullFloorShare
 	r, term := startAlone(t, Options{Dir: t.TempDir(), snapshotBytes: due})
 	write(t, term, create(strings.Repeat("n", due/4)))
-	eventually(t, "a snapshot is taken though none is due", func() bool {
+	assert.Eventually(t, "a snapshot is taken though none is due", func() bool {
 		taken, _ := r.stores.snapshots.List()
 		return len(taken) > 0
 	})
@@ -243,5 +244,5 @@ func TestGapsAreNoPausesWhileMoreIsExpected(t *testing.T) {
 		t.Errorf("%d pauses amid the work", n)
 	}
 	term.ExpectMore(false)
-	eventually(t, "the pause is told though no write follows", func() bool { return pauses.Load() == 1 })
+	assert.Eventually(t, "the pause is told though no write follows", func() bool { return pauses.Load() == 1 })
 }

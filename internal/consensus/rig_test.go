@@ -9,17 +9,15 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	walfs "github.com/hashicorp/raft-wal/fs"
 	"github.com/hashicorp/raft-wal/types"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/link/linktest"
 	"github.com/drover-project/drover/internal/model"
 	"github.com/drover-project/drover/internal/state"
 )
-
-const patience = 30 * time.Second
 
 // replica is a running log.
 type replica struct {
@@ -32,7 +30,7 @@ type replica struct {
 func start(t *testing.T, network *linktest.Network, address string, opts Options) *replica {
 	t.Helper()
 	log, err := Open(on(network, address, opts))
-	must(t, err)
+	assert.NoError(t, err)
 	r := &replica{Log: log, address: address, terms: make(chan *Term, 100)}
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
@@ -75,7 +73,7 @@ func startThree(t *testing.T) (*linktest.Network, []*replica) {
 
 func nextLeader(t *testing.T, among ...*replica) (leader *replica, term *Term) {
 	t.Helper()
-	eventually(t, "a server leads", func() bool {
+	assert.Eventually(t, "a server leads", func() bool {
 		for _, leader = range among {
 			for len(leader.terms) > 0 {
 				if term = <-leader.terms; !term.Ended() {
@@ -90,22 +88,6 @@ func nextLeader(t *testing.T, among ...*replica) (leader *replica, term *Term) {
 
 func except(replicas []*replica, one *replica) []*replica {
 	return slices.DeleteFunc(slices.Clone(replicas), func(r *replica) bool { return r == one })
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("never came true: %s", what)
-		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 var errTaken = errors.New("the name is taken")
@@ -124,7 +106,7 @@ func create(name string) func(*state.Tx) error {
 func write(t *testing.T, term *Term, change func(*state.Tx) error) {
 	t.Helper()
 	_, err := term.Write(t.Context(), state.KindNodePool, change)
-	must(t, err)
+	assert.NoError(t, err)
 }
 
 func names(root *state.Root) (all []string) {

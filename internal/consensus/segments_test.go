@@ -12,6 +12,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	walfs "github.com/hashicorp/raft-wal/fs"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 const smallSegment = 8 << 10
@@ -28,7 +30,7 @@ func TestLogOpensWholeAfterACrashAtAnySync(t *testing.T) {
 	var crashes []crash
 	note := func(torn bool) {
 		c := crash{t.TempDir(), maps.Clone(kept)}
-		must(t, os.CopyFS(c.dir, os.DirFS(dir)))
+		assert.NoError(t, os.CopyFS(c.dir, os.DirFS(dir)))
 		if torn {
 			tearLastWrite(t, c.dir)
 		}
@@ -37,17 +39,17 @@ func TestLogOpensWholeAfterACrashAtAnySync(t *testing.T) {
 	disk.beforeSync.Store(new(func() error { note(false); note(true); return nil }))
 
 	log, err := openSegments(dir, disk, smallSegment, hclog.NewNullLogger())
-	must(t, err)
+	assert.NoError(t, err)
 	add := func(from, to uint64, size int) {
 		for index := from; index <= to; index++ {
 			data := bytes.Repeat([]byte{byte(len(crashes) + 1)}, size)
-			must(t, log.StoreLog(&raft.Log{Index: index, Data: data}))
+			assert.NoError(t, log.StoreLog(&raft.Log{Index: index, Data: data}))
 			kept[index] = data
 		}
 	}
 	drop := func(from, to uint64) {
 		maps.DeleteFunc(kept, func(index uint64, _ []byte) bool { return from <= index && index <= to })
-		must(t, log.DeleteRange(from, to))
+		assert.NoError(t, log.DeleteRange(from, to))
 	}
 	add(1, 6, 2500) // more than a file holds
 	drop(6, 6)      // as from a leader that was deposed
@@ -55,7 +57,7 @@ func TestLogOpensWholeAfterACrashAtAnySync(t *testing.T) {
 	drop(1, 6) // as after a snapshot
 	add(8, 9, 2500)
 	add(10, 10, 2*smallSegment)
-	must(t, log.Close())
+	assert.NoError(t, log.Close())
 	note(false)
 
 	for i, c := range crashes {
@@ -70,19 +72,19 @@ func TestLogOpensWholeAfterACrashAtAnySync(t *testing.T) {
 // tearLastWrite takes away the mark that ends the newest file's last write.
 func tearLastWrite(t *testing.T, dir string) {
 	files, err := filepath.Glob(filepath.Join(dir, "*.wal"))
-	must(t, err)
+	assert.NoError(t, err)
 	newest := slices.Max(files)
 	data, err := os.ReadFile(newest)
-	must(t, err)
+	assert.NoError(t, err)
 	const markBytes = 8
 	clear(data[(len(bytes.TrimRight(data, "\x00"))-1)/markBytes*markBytes:])
-	must(t, os.WriteFile(newest, data, 0o600))
+	assert.NoError(t, os.WriteFile(newest, data, 0o600))
 }
 
 func checkAndAppend(t *testing.T, c crash) {
 	log, err := openSegments(c.dir, walfs.New(), smallSegment, hclog.NewNullLogger())
-	must(t, err)
-	defer func() { must(t, log.Close()) }()
+	assert.NoError(t, err)
+	defer func() { assert.NoError(t, log.Close()) }()
 	for index, want := range c.kept {
 		var entry raft.Log
 		if err := log.GetLog(index, &entry); err != nil || !bytes.Equal(entry.Data, want) {
@@ -90,9 +92,9 @@ func checkAndAppend(t *testing.T, c crash) {
 		}
 	}
 	last, err := log.LastIndex()
-	must(t, err)
+	assert.NoError(t, err)
 	c.kept[last+1] = []byte("later")
-	must(t, log.StoreLog(&raft.Log{Index: last + 1, Data: c.kept[last+1]}))
+	assert.NoError(t, log.StoreLog(&raft.Log{Index: last + 1, Data: c.kept[last+1]}))
 }
 
 func TestLostElectionsDoNotFillTheDisk(t *testing.T) {
@@ -102,21 +104,21 @@ func TestLostElectionsDoNotFillTheDisk(t *testing.T) {
 	c := crash{dir, map[uint64][]byte{}}
 	for index := uint64(1); index <= elections; {
 		log, err := openSegments(dir, walfs.New(), size, hclog.NewNullLogger())
-		must(t, err)
+		assert.NoError(t, err)
 		for range 2 { // in a file that was opened, and in one that was made
 			c.kept[index] = bytes.Repeat([]byte{byte(index)}, 100)
-			must(t, log.StoreLogs([]*raft.Log{{Index: index, Data: c.kept[index]}, {Index: index + 1, Data: []byte("never committed")}}))
+			assert.NoError(t, log.StoreLogs([]*raft.Log{{Index: index, Data: c.kept[index]}, {Index: index + 1, Data: []byte("never committed")}}))
 			index++
-			must(t, log.DeleteRange(index, index))
+			assert.NoError(t, log.DeleteRange(index, index))
 		}
-		must(t, log.Close())
+		assert.NoError(t, log.Close())
 	}
 	files, err := filepath.Glob(filepath.Join(dir, "*.wal"))
-	must(t, err)
+	assert.NoError(t, err)
 	var taken int64
 	for _, file := range files {
 		info, err := os.Stat(file)
-		must(t, err)
+		assert.NoError(t, err)
 		taken += info.Size()
 	}
 	if most := int64(size + elections<<10); taken > most {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/link/linktest"
 )
 
@@ -17,9 +18,9 @@ func writeAndSnapshot(t *testing.T, dir string, r *replica, term *Term, rows int
 	for range rows {
 		write(t, term, create(fmt.Sprint(r.Store.Root().Revision())))
 	}
-	must(t, r.raft.Snapshot().Error())
+	assert.NoError(t, r.raft.Snapshot().Error())
 	taken, err := r.stores.snapshots.List()
-	must(t, err)
+	assert.NoError(t, err)
 	return filepath.Join(dir, "snapshots", taken[0].ID)
 }
 
@@ -27,16 +28,16 @@ func TestACrashWhileASnapshotIsInstalledIsMended(t *testing.T) {
 	t.Parallel()
 	ahead, behind := t.TempDir(), t.TempDir()
 	r, _ := startAlone(t, Options{Dir: ahead})
-	must(t, r.stop())
-	must(t, os.CopyFS(behind, os.DirFS(ahead)))
+	assert.NoError(t, r.stop())
+	assert.NoError(t, os.CopyFS(behind, os.DirFS(ahead)))
 	r, term := startAlone(t, Options{Dir: ahead})
 	snapshot := writeAndSnapshot(t, ahead, r, term, 3)
 	want := append(names(r.Store.Root()), "later")
 
 	// One snapshot was half written, and another is whole, beside the log that it was to replace.
 	unfinished := filepath.Join(behind, "snapshots", "2-4-1.tmp")
-	must(t, os.CopyFS(unfinished, os.DirFS(snapshot)))
-	must(t, os.CopyFS(filepath.Join(behind, "snapshots", filepath.Base(snapshot)), os.DirFS(snapshot)))
+	assert.NoError(t, os.CopyFS(unfinished, os.DirFS(snapshot)))
+	assert.NoError(t, os.CopyFS(filepath.Join(behind, "snapshots", filepath.Base(snapshot)), os.DirFS(snapshot)))
 	r, term = startAlone(t, Options{Dir: behind})
 	write(t, term, create("later"))
 	if got := names(r.Store.Root()); !slices.Equal(got, want) {
@@ -58,8 +59,8 @@ func TestADamagedSnapshotIsPassedOverOnlyIfTheLogHasItsWrites(t *testing.T) {
 				writeAndSnapshot(t, opts.Dir, r, term, 1)
 				newest := writeAndSnapshot(t, opts.Dir, r, term, rows)
 				before := names(r.Store.Root())
-				must(t, r.stop())
-				must(t, os.WriteFile(filepath.Join(newest, file), []byte("damaged"), 0o600))
+				assert.NoError(t, r.stop())
+				assert.NoError(t, os.WriteFile(filepath.Join(newest, file), []byte("damaged"), 0o600))
 
 				if want != nil {
 					if _, err := Open(on(linktest.NewNetwork(), "alone:1", opts)); !errors.Is(err, want) {
@@ -82,8 +83,8 @@ func TestADamagedSnapshotIsNoticedBesideAnEmptyLog(t *testing.T) {
 		newest := writeAndSnapshot(t, opts.Dir, r, term, 2)
 		// So a follower is left by a snapshot from its leader.
 		first, last, err := span(r.stores.entries)
-		must(t, errors.Join(err, r.stores.entries.DeleteRange(first, last), r.stop()))
-		must(t, os.WriteFile(filepath.Join(newest, file), []byte("damaged"), 0o600))
+		assert.NoError(t, errors.Join(err, r.stores.entries.DeleteRange(first, last), r.stop()))
+		assert.NoError(t, os.WriteFile(filepath.Join(newest, file), []byte("damaged"), 0o600))
 		if _, err := Open(on(linktest.NewNetwork(), "alone:1", opts)); !errors.Is(err, errSnapshotLost) {
 			t.Errorf("with a damaged %s: got %v", file, err)
 		}

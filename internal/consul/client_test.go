@@ -5,15 +5,14 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/consul/consultest"
 )
 
 func clientOf(t *testing.T, fake *consultest.Server) *Client {
 	t.Helper()
 	client, err := NewClient(fake.Settings())
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	return client
 }
 
@@ -41,10 +40,10 @@ func TestProxiesAreSentToTheGRPCPortThatTheNodeReports(t *testing.T) {
 		client := clientOf(t, fake) // before ssl is set, since the fake has no certificate
 		client.Settings.SSL, client.Settings.GRPCCAFile, client.Settings.GRPCAddress = c.ssl, c.ca, c.configured
 		attributes, err := client.Attributes(t.Context())
-		same(t, name, err, nil)
+		assert.Equal(t, name, err, nil)
 		address, err := client.GRPCAddress(t.Context())
-		same(t, name, err, nil)
-		same(t, name, []string{attributes["consul.grpc"], address}, []string{c.attribute, c.address})
+		assert.Equal(t, name, err, nil)
+		assert.Equal(t, name, []string{attributes["consul.grpc"], address}, []string{c.attribute, c.address})
 	}
 }
 
@@ -55,7 +54,7 @@ func TestALoginEndsTheTokenThatItReplaces(t *testing.T) {
 	for range 2 {
 		var err error
 		token, err = client.Login(t.Context(), "method", "a.b.c", token)
-		same(t, "error", err, nil)
-		same(t, "tokens", slices.Collect(maps.Keys(fake.Logins())), []string{token})
+		assert.NoError(t, err)
+		assert.Equal(t, "tokens", slices.Collect(maps.Keys(fake.Logins())), []string{token})
 	}
 }

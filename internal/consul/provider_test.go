@@ -12,26 +12,11 @@ import (
 	"github.com/hashicorp/consul/api"
 
 	"github.com/drover-project/drover/driver"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/consul/consultest"
 	"github.com/drover-project/drover/internal/discovery"
 	"github.com/drover-project/drover/internal/model"
 )
-
-func same[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %+v, want %+v", what, got, want)
-	}
-}
-
-func until(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting for", what)
-		}
-	}
-}
 
 // providerRig is a fake Consul, and what providers have said to their node.
 type providerRig struct {
@@ -60,7 +45,7 @@ func (r *providerRig) said() ([]Trace, error) {
 }
 
 func (r *providerRig) register(p *Provider, task string, service *discovery.Service) {
-	same(r.t, "error", p.Register(r.t.Context(), discovery.Workload{
+	assert.Equal(r.t, "error", p.Register(r.t.Context(), discovery.Workload{
 		Task: task, Namespace: "shop", Services: []*discovery.Service{service}, Observe: func(discovery.Result) {},
 		Listed: func(err error) {
 			r.mu.Lock()
@@ -89,14 +74,14 @@ func TestANewAgentFinishesARemovalAndLeavesTheRest(t *testing.T) {
 	r.register(first, "a", named("a"))
 	r.register(first, "b", named("b"))
 	r.fake.SetDown(true)
-	same(t, "error of a removal in an outage", first.Deregister(t.Context(), "a"), nil)
+	assert.Equal(t, "error of a removal in an outage", first.Deregister(t.Context(), "a"), nil)
 	crash()
 
 	second := r.start(t.Context())
-	same(t, "error", second.Deregister(t.Context(), "a"), nil)
+	assert.NoError(t, second.Deregister(t.Context(), "a"))
 	r.fake.SetDown(false)
-	until(t, "the removal", func() bool { traces, _ := r.said(); return reflect.DeepEqual(traces, []Trace{{"b", "shop", "b"}}) })
-	same(t, "services", r.ids(), []string{"b"})
+	assert.Eventually(t, "the removal", func() bool { traces, _ := r.said(); return reflect.DeepEqual(traces, []Trace{{"b", "shop", "b"}}) })
+	assert.Equal(t, "services", r.ids(), []string{"b"})
 }
 
 func TestAServiceIsRegisteredOnceAndAgainWhenLost(t *testing.T) {
@@ -107,18 +92,18 @@ func TestAServiceIsRegisteredOnceAndAgainWhenLost(t *testing.T) {
 	service.Checks = []*discovery.Check{{ID: "c", Check: model.Check{Type: "tcp"}}}
 	r.register(p, "", service)
 	r.register(p, "", service)
-	until(t, "two listings", func() bool { return len(r.fake.Requests("/v1/agent/checks")) >= 2 })
-	same(t, "registrations", len(r.fake.Requests("/v1/agent/service/register")), 1)
+	assert.Eventually(t, "two listings", func() bool { return len(r.fake.Requests("/v1/agent/checks")) >= 2 })
+	assert.Equal(t, "registrations", len(r.fake.Requests("/v1/agent/service/register")), 1)
 
 	r.fake.Forget()
-	until(t, "the repair", func() bool { return len(r.ids()) == 1 })
+	assert.Eventually(t, "the repair", func() bool { return len(r.ids()) == 1 })
 	r.fake.SetDown(true)
-	until(t, "word of the outage", func() bool {
+	assert.Eventually(t, "word of the outage", func() bool {
 		_, err := r.said()
 		return err != nil && strings.Contains(err.Error(), "no Consul answers")
 	})
 	r.fake.SetDown(false)
-	until(t, "word of its end", func() bool { _, err := r.said(); return err == nil })
+	assert.Eventually(t, "word of its end", func() bool { _, err := r.said(); return err == nil })
 }
 
 func TestAServiceIsRegisteredAgainWithANewToken(t *testing.T) {
@@ -129,20 +114,20 @@ func TestAServiceIsRegisteredAgainWithANewToken(t *testing.T) {
 	service := named("web")
 	service.Token = func(context.Context, string) (string, error) { return *token.Load(), nil }
 	service.Checks = []*discovery.Check{{ID: "c", Check: model.Check{Type: "script", Interval: 50 * time.Millisecond, Timeout: time.Minute}}}
-	same(t, "error", r.start(t.Context()).Register(t.Context(), discovery.Workload{
+	assert.Equal(t, "error", r.start(t.Context()).Register(t.Context(), discovery.Workload{
 		Services: []*discovery.Service{service}, Observe: func(discovery.Result) {},
 		Exec: func(context.Context, string, driver.ExecOptions) (driver.Exit, error) { return driver.Exit{}, nil },
 	}), nil)
 	token.Store(new("second"))
 	const register, update = "/v1/agent/service/register", "/v1/agent/check/update"
-	until(t, "a new registration", func() bool { return len(r.fake.Requests(register)) > 1 })
+	assert.Eventually(t, "a new registration", func() bool { return len(r.fake.Requests(register)) > 1 })
 	results := len(r.fake.Requests(update))
-	until(t, "more results", func() bool { return len(r.fake.Requests(update)) > results+2 })
+	assert.Eventually(t, "more results", func() bool { return len(r.fake.Requests(update)) > results+2 })
 	var tokens []string
 	for _, request := range r.fake.Requests(register) {
 		tokens = append(tokens, request.Token)
 	}
-	same(t, "the registrations' tokens", tokens, []string{"first", "second"})
+	assert.Equal(t, "the registrations' tokens", tokens, []string{"first", "second"})
 }
 
 func TestRegistrationCarriesEverySetting(t *testing.T) {
@@ -159,7 +144,7 @@ func TestRegistrationCarriesEverySetting(t *testing.T) {
 		check.Interval, check.Timeout = 2*time.Second, time.Second
 		service.Checks = append(service.Checks, &discovery.Check{Check: check, ID: string(rune('a' + id)), Address: "h:1"})
 	}
-	same(t, "registration", *registration(service, "shop"), api.AgentServiceRegistration{
+	assert.Equal(t, "registration", *registration(service, "shop"), api.AgentServiceRegistration{
 		ID: "web", Name: "web", Port: 80, Namespace: "shop", EnableTagOverride: true, Weights: &api.AgentWeights{Passing: 3, Warning: 2},
 		Meta:            map[string]string{"a": "b", "external-source": "nomad"},
 		TaggedAddresses: map[string]api.ServiceAddress{"lan": {Address: "10.0.0.1", Port: 80}, "wan": {Address: "::1", Port: 443}},

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/audit"
 	"github.com/drover-project/drover/internal/config"
 	"github.com/drover-project/drover/internal/jobspec"
@@ -36,9 +37,7 @@ func batchJob(t *testing.T, block string) *model.Job {
 	t.Helper()
 	text := "job \"work\" {\ntype = \"batch\"\n" + block + "\ntask \"t\" {\ndriver = \"mock_driver\"\nconfig {}\n}\n}"
 	job, err := jobspec.Parse(jobspec.Source{Name: "work", Text: []byte(text)})
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	job.Canonicalize()
 	return job
 }
@@ -47,9 +46,7 @@ func batchJob(t *testing.T, block string) *model.Job {
 func TestADaylightSavingChangeOrARestartNeitherSkipsNorDoublesALaunch(t *testing.T) {
 	t.Parallel()
 	zone, err := time.LoadLocation("America/New_York")
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	for name, c := range map[string]struct {
 		cron  string
 		start time.Time

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 )
 
@@ -13,9 +14,7 @@ func inMesh(t *testing.T, service string) string {
 	t.Helper()
 	var job model.Job
 	text := `{'ID': 'j', 'TaskGroups': [{'Name': 'g', 'Networks': [{'Mode': 'bridge', 'DynamicPorts': [{'Label': 'http', 'To': 80}]}], 'Services': [` + service + `]}]}`
-	if err := json.Unmarshal([]byte(strings.ReplaceAll(text, "'", `"`)), &job); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, json.Unmarshal([]byte(strings.ReplaceAll(text, "'", `"`)), &job))
 	job.Canonicalize()
 	job.InjectConnect()
 	group := job.TaskGroups[0]
@@ -27,13 +26,9 @@ func inMesh(t *testing.T, service string) string {
 		site.Alloc.Grant.Ports = append(site.Alloc.Grant.Ports, model.GrantedPort{Label: port.Label, Value: 25000 + i, To: port.To, HostIP: "10.0.0.1"})
 	}
 	resolved, err := site.Resolve(group.Services[0])
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	encoded, err := json.Marshal([]any{resolved.Kind, resolved.TaggedAddresses, resolved.Mesh})
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	return strings.ReplaceAll(string(encoded), `"`, "'")
 }
 

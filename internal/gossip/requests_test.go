@@ -6,6 +6,8 @@ import (
 	"net"
 	"sync"
 	"testing"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 // start takes another port if the one that it found is in use by then, or for UDP.
@@ -62,9 +64,7 @@ func TestAServerThatLeavesIsNotTakenForFailedThoughItsTagsNeverSaidSo(t *testing
 			t.Fatal(err)
 		}
 	}
-	if err := leaver.Leave(true); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, leaver.Leave(true))
 	if seen := other.Members()[0]; seen.Name != "leaver" || seen.Status != Left {
 		t.Errorf("%s is %s, want leaver to have left", seen.Name, seen.Status)
 	}

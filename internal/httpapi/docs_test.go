@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/doctest"
 	"github.com/drover-project/drover/internal/version"
 )
@@ -96,9 +97,7 @@ func openAPI(t *testing.T) string {
 			"content":     object{"text/plain": object{"schema": object{"type": "string"}}},
 		}}},
 	}, "", " ")
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	return string(document) + "\n"
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/api"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 )
 
@@ -64,9 +65,7 @@ func TestAFilterCannotReadWhatJSONHides(t *testing.T) {
 func TestAFilterSeesAnAbsentTimeAsEmpty(t *testing.T) {
 	type token struct{ ExpirationTime *time.Time }
 	f, err := newFilter(`ExpirationTime is empty`, reflect.TypeFor[token](), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	for item, want := range map[token]bool{{}: true, {new(time.Now())}: false} {
 		if got, err := f.matches(func() any { return item }, nil); got != want || err != nil {
 			t.Errorf("%v: got %v, %v", item, got, err)

@@ -22,6 +22,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"github.com/drover-project/drover/internal/api"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/config"
 	"github.com/drover-project/drover/internal/consensus"
 	"github.com/drover-project/drover/internal/httpapi"
@@ -74,9 +75,7 @@ func (h *host) start(t *testing.T, network *linktest.Network, voters []consensus
 	cfg.AdvertiseAddrs.RPC, cfg.Autopilot.MaxTrailingLogs = h.address, 0
 	port := link.NewPort(network.Listen(h.address), h.address, 0, quiet)
 	s, err := server.Open(server.Options{Config: cfg, Port: port, Dial: network.Dialer(h.address), Logger: quiet, Memory: h.disk, Voters: voters})
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	handlers := httpapi.New(httpapi.Agent{Config: cfg, Logger: quiet, Server: s})
 	ctx, cancel := context.WithCancel(context.Background())
 	rpc := &http.Server{Handler: handlers.RPC, BaseContext: func(net.Listener) context.Context { return ctx }}

@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 func TestEveryRouteIsFullyStatedAndReachable(t *testing.T) {
@@ -40,9 +42,7 @@ func TestPathsKeepTheirIDs(t *testing.T) {
 		"/":                                     "",
 	} {
 		u, err := url.ParseRequestURI(path)
-		if err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, err)
 		got := ""
 		if res, values := r.find(u); res != nil {
 			got = strings.Join(append([]string{"/" + strings.Join(res.segments, "/")}, values...), " ")

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 func computing(expression string) []byte {
@@ -19,17 +21,11 @@ func computing(expression string) []byte {
 
 func TestFunctions(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "a.txt"), []byte("hi"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, os.WriteFile(filepath.Join(dir, "a.txt"), []byte("hi"), 0o600))
 	key, err := rsa.GenerateKey(rand.Reader, 1024)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	sealed, err := rsa.EncryptPKCS1v15(rand.Reader, &key.PublicKey, []byte("hi")) //nolint:staticcheck // It is what rsadecrypt reads.
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	keyText := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
 
 	var called strings.Builder
@@ -58,9 +54,9 @@ func TestFunctions(t *testing.T) {
 	} {
 		text := computing("jsonencode(" + expression + ")")
 		called.Write(text)
-		equal(t, expression, mustParse(t, Source{Text: text, Dir: dir, AllowFiles: true}).Meta["a"], want)
+		assert.Equal(t, expression, mustParse(t, Source{Text: text, Dir: dir, AllowFiles: true}).Meta["a"], want)
 		if !strings.Contains(expression, "file(") && !strings.Contains(expression, "abspath(") {
-			equal(t, expression+" on a server", mustParse(t, Source{Text: text}).Meta["a"], want)
+			assert.Equal(t, expression+" on a server", mustParse(t, Source{Text: text}).Meta["a"], want)
 		}
 	}
 	for name := range new(parser).functions() {
@@ -123,5 +119,5 @@ func TestLargeRealJobsAreWithinTheLimits(t *testing.T) {
 job "j" { dynamic "group" { for_each = local.apps; labels = [group.key]; content { task "t" { env { PORT = local.apps[group.key].port } } } } }
 locals { dashboard = <<E
 ` + strings.Repeat(strings.Repeat("x", 50)+"\n", 3000) + "E\n}")})
-	equal(t, "port", job.Group("app-499").Tasks[0].Env["PORT"], "8499")
+	assert.Equal(t, "port", job.Group("app-499").Tasks[0].Env["PORT"], "8499")
 }

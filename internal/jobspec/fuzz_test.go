@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/fuzztest"
 	"github.com/drover-project/drover/internal/model"
 )
@@ -14,9 +15,7 @@ func FuzzJobFile(f *testing.F) {
 	examples, _ := filepath.Glob("../../examples/*.hcl") // the pattern is sound
 	for _, path := range examples {
 		text, err := os.ReadFile(path)
-		if err != nil {
-			f.Fatal(err)
-		}
+		assert.NoError(f, err)
 		f.Add(text)
 	}
 	f.Add([]byte(`{"Job": {"ID": "j", "TaskGroups": [{"Name": "g", "Count": 2, "Tasks": [{"Name": "t", "Config": {"a": [1]}}]}]}}`))

@@ -10,15 +10,14 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 )
 
 func mustParse(t *testing.T, source Source) *model.Job {
 	t.Helper()
 	job, err := Parse(source)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	return job
 }
 
@@ -28,13 +27,6 @@ func lines(text string) []byte {
 }
 
 func inTask(body string) []byte { return lines(`job "j" { group "g" { task "t" { ` + body + ` } } }`) }
-
-func equal(t *testing.T, what string, got, want any) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %#v, want %#v", what, got, want)
-	}
-}
 
 func refused(t *testing.T, source Source, causes ...string) {
 	t.Helper()
@@ -93,25 +85,25 @@ job shop {
 
 func TestParse(t *testing.T) {
 	job := mustParse(t, Source{Text: []byte(shop)})
-	equal(t, "name", job.ID+" "+job.Name, "shop shop")
-	equal(t, "priority", job.Priority, (*int)(nil))
-	equal(t, "constraints", job.Constraints, []*model.Constraint{
+	assert.Equal(t, "name", job.ID+" "+job.Name, "shop shop")
+	assert.Equal(t, "priority", job.Priority, nil)
+	assert.Equal(t, "constraints", job.Constraints, []*model.Constraint{
 		{Operand: "distinct_hosts", RTarget: "true"}, {LTarget: "${attr.kernel.version}", Operand: "version", RTarget: ">= 5"},
 	})
-	equal(t, "groups", len(job.TaskGroups), 3)
-	equal(t, "own vault", job.Group("alone").Task("alone").Vault.Role, "own")
+	assert.Equal(t, "groups", len(job.TaskGroups), 3)
+	assert.Equal(t, "own vault", job.Group("alone").Task("alone").Vault.Role, "own")
 
 	group := job.Group("api")
 	task := group.Task("t")
-	equal(t, "count", *group.Count, 3)
-	equal(t, "network", *group.Networks[0], model.Network{
+	assert.Equal(t, "count", *group.Count, 3)
+	assert.Equal(t, "network", *group.Networks[0], model.Network{
 		ReservedPorts: []model.Port{{Label: "admin", Value: 81}}, DynamicPorts: []model.Port{{Label: "http"}},
 	})
-	equal(t, "inherited vault", task.Vault.Role, "all")
-	equal(t, "kill timeout", *task.KillTimeout, 90*time.Second)
-	equal(t, "env", task.Env, map[string]string{"N": "3", "my-key": "true"})
-	equal(t, "default identity", task.Identity, &model.Identity{Env: true})
-	equal(t, "template", task.Templates[0].EmbeddedTmpl, "HELLO café\n  ${HOME} ${ NOMAD_PORT_http } ${attr[\"driver.docker\"]} ${meta.a-b}\n")
+	assert.Equal(t, "inherited vault", task.Vault.Role, "all")
+	assert.Equal(t, "kill timeout", *task.KillTimeout, 90*time.Second)
+	assert.Equal(t, "env", task.Env, map[string]string{"N": "3", "my-key": "true"})
+	assert.Equal(t, "default identity", task.Identity, &model.Identity{Env: true})
+	assert.Equal(t, "template", task.Templates[0].EmbeddedTmpl, "HELLO café\n  ${HOME} ${ NOMAD_PORT_http } ${attr[\"driver.docker\"]} ${meta.a-b}\n")
 }
 
 func TestATaskGetsTheSecretsOfItsGroupAndItsJob(t *testing.T) {
@@ -125,19 +117,17 @@ func TestATaskGetsTheSecretsOfItsGroupAndItsJob(t *testing.T) {
   }
   task "alone" {}
 }`)})
-	equal(t, "in the group", job.Group("g").Task("t").Secrets, []*model.Secret{{Name: "task"}, {Name: "group"}, {Name: "job"}})
-	equal(t, "outside it", job.Group("alone").Task("alone").Secrets, []*model.Secret{{Name: "job"}})
+	assert.Equal(t, "in the group", job.Group("g").Task("t").Secrets, []*model.Secret{{Name: "task"}, {Name: "group"}, {Name: "job"}})
+	assert.Equal(t, "outside it", job.Group("alone").Task("alone").Secrets, []*model.Secret{{Name: "job"}})
 }
 
 func TestEveryFormOfAFileGivesTheSameJob(t *testing.T) {
 	want := mustParse(t, Source{Text: []byte(shop)})
 	bare, err := json.MarshalIndent(want, "", "\t")
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	for _, text := range []string{shop, string(bare), `{"Job": ` + string(bare) + "}"} {
 		for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {
-			equal(t, saved[:12], mustParse(t, Source{Text: []byte(saved)}), want)
+			assert.Equal(t, saved[:12], mustParse(t, Source{Text: []byte(saved)}), want)
 		}
 	}
 }
@@ -150,7 +140,7 @@ func TestConfigTakesNomadsShape(t *testing.T) {
 		`a "x" "y" { b = NOMAD_TASK_DIR }`:                        `{"a":[{"x":[{"y":[{"b":"${NOMAD_TASK_DIR}"}]}]}]}`,
 	} {
 		job := mustParse(t, Source{Text: inTask("config { " + body + " }")})
-		equal(t, body, string(job.TaskGroups[0].Tasks[0].Config), want)
+		assert.Equal(t, body, string(job.TaskGroups[0].Tasks[0].Config), want)
 	}
 }
 
@@ -166,7 +156,7 @@ job "j" { meta { all = join(",", concat([var.a, var.b, var.c, var.d, var.n + 1, 
 		VarFiles: []File{{"1.hcl", []byte("c = \"file\"\r\nd = \"file\"")}, {"2.json", []byte(`{"n": 4}`)}},
 		Vars:     []string{"d=[k=v]", `list=["y", "z"]`},
 	})
-	equal(t, "values", job.Meta["all"], "default,env,file,[k=v],5,7,y,z")
+	assert.Equal(t, "values", job.Meta["all"], "default,env,file,[k=v],5,7,y,z")
 
 	refused(t, Source{Text: text}, `Variable "c" has no value`)
 	refused(t, Source{Text: text, Vars: []string{"c=", "n=10"}}, "Keep it small.")
@@ -179,7 +169,7 @@ job "j" { meta { all = join(",", concat([var.a, var.b, var.c, var.d, var.n + 1, 
 
 func TestAllMistakesAreShownWithTheirPlace(t *testing.T) {
 	_, err := Parse(Source{Name: "web.hcl", Text: []byte("job \"j\" {\n\tprioirty = 1\n\tgroup \"g\" {\n\t\tcount = \"many\"\n\t}\n}\n")})
-	equal(t, "error", fmt.Sprint(err), `web.hcl:2:2: Unsupported argument
+	assert.Equal(t, "error", fmt.Sprint(err), `web.hcl:2:2: Unsupported argument
   2 |  prioirty = 1
     |  ^^^^^^^^
   An argument named "prioirty" is not expected in this job block. Did you mean "priority"?
@@ -228,13 +218,9 @@ func TestMistakes(t *testing.T) {
 // has a name for into a job file, and looks for it in the JSON that comes out.
 func TestEveryFieldOfTheAPIClientIsAccepted(t *testing.T) {
 	text, err := json.Marshal(mustParse(t, Source{Text: []byte(`job "j" {` + everyField(reflect.TypeFor[api.Job]()) + "}")}))
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	var job api.Job
-	if err := json.Unmarshal(text, &job); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, json.Unmarshal(text, &job))
 	checkFilled(t, "Job", reflect.ValueOf(job))
 }
 

@@ -7,14 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 )
 
 func TestTheReferenceNamesEveryFieldAndFunction(t *testing.T) {
 	page, err := os.ReadFile("../../docs/job-file.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	check := func(name string) {
 		if !strings.Contains(string(page), "`"+name+"`") && !strings.Contains(string(page), "`"+name+" ") {
 			t.Errorf("docs/job-file.md does not mention %s", name)

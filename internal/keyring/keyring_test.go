@@ -12,24 +12,16 @@ import (
 
 	"github.com/go-jose/go-jose/v4/jwt"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func TestVariableNeedsItsNameAndTheKeyFile(t *testing.T) {
 	dir, items := t.TempDir(), map[string]string{"password": "caf\u00e9 \xff"}
-	ring := must(Open(dir))
-	key, v := must(ring.NewRootKey(nil)), &model.Variable{Namespace: "default", Path: "db"}
-	if err := ring.Encrypt(key, v, items); err != nil {
-		t.Fatal(err)
-	}
-	if got := must(must(Open(dir)).Decrypt(key, v)); !maps.Equal(got, items) {
+	ring := assert.Must(Open(dir))
+	key, v := assert.Must(ring.NewRootKey(nil)), &model.Variable{Namespace: "default", Path: "db"}
+	assert.NoError(t, ring.Encrypt(key, v, items))
+	if got := assert.Must(assert.Must(Open(dir)).Decrypt(key, v)); !maps.Equal(got, items) {
 		t.Errorf("after a restart the items are %q", got)
 	}
 	moved := *v
@@ -39,27 +31,23 @@ func TestVariableNeedsItsNameAndTheKeyFile(t *testing.T) {
 	}
 
 	elsewhere := t.TempDir()
-	other := must(Open(elsewhere))
+	other := assert.Must(Open(elsewhere))
 	if _, err := other.Decrypt(key, v); !errors.Is(err, ErrMissing) {
 		t.Errorf("without the file: %v", err)
 	}
-	saved := "\ufeff" + strings.ReplaceAll(string(must(os.ReadFile(filepath.Join(dir, FileName)))), "\n", "\r\n")
-	if err := os.WriteFile(filepath.Join(elsewhere, FileName), []byte(saved), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if got := must(other.Decrypt(key, v)); !maps.Equal(got, items) {
+	saved := "\ufeff" + strings.ReplaceAll(string(assert.Must(os.ReadFile(filepath.Join(dir, FileName)))), "\n", "\r\n")
+	assert.NoError(t, os.WriteFile(filepath.Join(elsewhere, FileName), []byte(saved), 0o600))
+	if got := assert.Must(other.Decrypt(key, v)); !maps.Equal(got, items) {
 		t.Errorf("with the file put back the items are %q", got)
 	}
 }
 
 func TestRotationKeepsTheWrappingKeyOfARestore(t *testing.T) {
-	first, second := must(Open("")), must(Open(t.TempDir()))
-	restored := must(first.NewRootKey(nil))
-	must(second.NewRootKey(nil))
-	if err := second.Add(must(first.Find(restored.WrappedBy))); err != nil {
-		t.Fatal(err)
-	}
-	if next := must(second.NewRootKey(restored)); next.WrappedBy != restored.WrappedBy {
+	first, second := assert.Must(Open("")), assert.Must(Open(t.TempDir()))
+	restored := assert.Must(first.NewRootKey(nil))
+	assert.Must(second.NewRootKey(nil))
+	assert.NoError(t, second.Add(assert.Must(first.Find(restored.WrappedBy))))
+	if next := assert.Must(second.NewRootKey(restored)); next.WrappedBy != restored.WrappedBy {
 		t.Error("the next key needs another backup")
 	}
 }
@@ -73,13 +61,11 @@ func TestParseRefusesWhatIsNoKeyWithoutShowingIt(t *testing.T) {
 }
 
 func TestVerify(t *testing.T) {
-	ring, now := must(Open("")), time.Now()
-	key := must(ring.NewRootKey(nil))
-	if err := ring.AddSigner(key); err != nil {
-		t.Fatal(err)
-	}
+	ring, now := assert.Must(Open("")), time.Now()
+	key := assert.Must(ring.NewRootKey(nil))
+	assert.NoError(t, ring.AddSigner(key))
 	sign := func(subject string) string {
-		return must(ring.Sign(key, jwt.Claims{Subject: subject, NotBefore: jwt.NewNumericDate(now), Expiry: jwt.NewNumericDate(now.Add(time.Hour))}))
+		return assert.Must(ring.Sign(key, jwt.Claims{Subject: subject, NotBefore: jwt.NewNumericDate(now), Expiry: jwt.NewNumericDate(now.Add(time.Hour))}))
 	}
 	token := sign("me")
 	parts := strings.Split(token, ".")

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"testing"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/codec"
 	"github.com/drover-project/drover/internal/fuzztest"
 	"github.com/drover-project/drover/internal/model"
@@ -30,9 +31,7 @@ func FuzzMessages(f *testing.F) {
 	job := &model.Job{ID: "j"}
 	alloc := &model.Allocation{ID: model.NewID[model.AllocID](), Job: job.Ref()}
 	whole, err := encodeAssignment(model.Assignment{Complete: true, Allocs: []model.AssignedAlloc{{Alloc: alloc, Job: job}}})
-	if err != nil {
-		f.Fatal(err)
-	}
+	assert.NoError(f, err)
 	for _, message := range []any{
 		Hello{Protocol: Protocol, Fingerprint: model.Fingerprint{Meta: map[string]string{"a": "b"}, Cores: []uint16{1}}},
 		welcome{Servers: []string{"a:1"}},
@@ -41,9 +40,7 @@ func FuzzMessages(f *testing.F) {
 		fromServer{Assignment: &assignment{Complete: true, Allocs: []*model.Allocation{nil}}},
 	} {
 		data, err := codec.Marshal(message)
-		if err != nil {
-			f.Fatal(err)
-		}
+		assert.NoError(f, err)
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

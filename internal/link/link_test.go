@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/link"
 	"github.com/drover-project/drover/internal/link/linktest"
 	"github.com/drover-project/drover/internal/model"
@@ -62,13 +63,9 @@ func (r *rig) port(address string) *link.Port {
 
 func (r *rig) accept(port *link.Port) *link.Session {
 	conn, err := port.Sessions.Accept()
-	if err != nil {
-		r.Fatal(err)
-	}
+	assert.NoError(r, err)
 	session, err := link.Accept(conn, &r.lanes)
-	if err != nil {
-		r.Fatal(err)
-	}
+	assert.NoError(r, err)
 	context.AfterFunc(r.Context(), session.Close)
 	return session
 }
@@ -159,9 +156,7 @@ func TestNodeThatDoesNotReadHoldsUpNoOther(t *testing.T) {
 			_, _ = deaf.Read(make([]byte, 1024)) // the welcome, and nothing after it
 		})
 		stuck, err := link.Accept(far, &r.lanes)
-		if err != nil {
-			r.Fatal(err)
-		}
+		assert.NoError(r, err)
 		stuck.Assign(model.Assignment{Complete: true})
 		r.serve(stuck, true)
 		synctest.Wait()
@@ -189,9 +184,7 @@ func TestOversizedFrameIsRefusedUnread(t *testing.T) {
 		defer conn.Close()
 		_, err := link.Accept(conn, &r.lanes)
 		_, err2 := conn.Write(binary.BigEndian.AppendUint32(nil, 1<<30))
-		if err := errors.Join(err, err2); err != nil {
-			r.Fatal(err)
-		}
+		assert.NoError(r, errors.Join(err, err2))
 		began := time.Now()
 		if _, err := conn.Read(make([]byte, 1)); err == nil || time.Since(began) > 0 {
 			r.Errorf("the node hung up after %v, with %v", time.Since(began), err)
@@ -218,9 +211,7 @@ func TestNodeWaitsAsItWasToldBeforeItRejoins(t *testing.T) {
 func TestNodeFollowsARedirectAndFailsOverWithItsReports(t *testing.T) {
 	withRig(t, model.NodeIdentity{}, func(r *rig, first *link.Port) {
 		second, all := r.port("second:1"), []string{"first:1", "second:1"}
-		if err := r.accept(first).Redirect("second:1", all); err != nil {
-			r.Fatal(err)
-		}
+		assert.NoError(r, r.accept(first).Redirect("second:1", all))
 		session := r.accept(second)
 		session.AckTimeout = 3 * time.Second
 		report := model.AllocReport{ID: model.NewID[model.AllocID]()}

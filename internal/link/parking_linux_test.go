@@ -11,6 +11,7 @@ import (
 	"testing/iotest"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/certs"
 	"github.com/drover-project/drover/internal/codec"
 	"github.com/drover-project/drover/internal/config"
@@ -29,7 +30,7 @@ type parkedSession struct {
 
 func frame(t *testing.T, message any) []byte {
 	data, err := codec.Marshal(message)
-	must(t, err)
+	assert.NoError(t, err)
 	return append(binary.BigEndian.AppendUint32(nil, uint32(len(data))), data...)
 }
 
@@ -46,30 +47,20 @@ func park(t *testing.T, server, node config.TLS) parkedSession {
 func parkVia(t *testing.T, address string, port *link.Port, node config.TLS) parkedSession {
 	s := parkedSession{port: port, received: make(chan string, 1000), ended: make(chan error, 2)}
 	trust, err := certs.NewTrust(node, "global")
-	must(t, err)
+	assert.NoError(t, err)
 	s.node, err = link.SecureDialer(trust).Open(t.Context(), address, link.ForSession, frame(t, &link.Hello{})...)
-	must(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() { _ = s.node.Close() })
 	conn, err := s.port.Sessions.Accept()
-	must(t, err)
+	assert.NoError(t, err)
 	s.Session, err = link.Accept(conn, new(link.Lanes))
-	must(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(s.Close)
 	s.Serve(time.Second, func(_ []model.AllocReport, fingerprint *model.Fingerprint) error {
 		s.received <- fingerprint.Name
 		return nil
 	}, func(cause error) { s.ended <- cause })
 	return s
-}
-
-func next[T any](t *testing.T, from chan T) (value T) {
-	t.Helper()
-	select {
-	case value = <-from:
-	case <-time.After(time.Minute):
-		t.Fatal("the session was not woken")
-	}
-	return value
 }
 
 func withAndWithoutTLS(t *testing.T, test func(*testing.T, parkedSession)) {
@@ -92,10 +83,10 @@ func TestAParkedSessionGetsEveryMessageHoweverItIsCutUp(t *testing.T) {
 			cut := size % 2 * (size % len(stream))
 			for _, part := range [][]byte{stream[:cut], stream[cut:]} {
 				_, err := s.node.Write(part)
-				must(t, err)
+				assert.NoError(t, err)
 			}
 			for _, want := range names {
-				if got := next(t, s.received); got != want {
+				if got := assert.Receive(t, s.received); got != want {
 					t.Fatalf("got a name of %d bytes, want %d", len(got), len(want))
 				}
 			}
@@ -106,9 +97,9 @@ func TestAParkedSessionGetsEveryMessageHoweverItIsCutUp(t *testing.T) {
 // trickle passes one connection on to an address, a byte at a time on the way there.
 func trickle(t *testing.T, address string) string {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.NoError(t, err)
 	to, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
-	must(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() { _, _ = listener.Close(), to.Close() })
 	go func() {
 		if from, err := listener.Accept(); err == nil {
@@ -127,10 +118,10 @@ func TestASessionCanBeParkedAmidARecordOfTLS(t *testing.T) {
 	const messages = 200
 	for i := range messages {
 		_, err := s.node.Write(fingerprintFrame(t, fmt.Sprint(i)))
-		must(t, err)
+		assert.NoError(t, err)
 	}
 	for i := range messages {
-		if got := next(t, s.received); got != fmt.Sprint(i) {
+		if got := assert.Receive(t, s.received); got != fmt.Sprint(i) {
 			t.Fatalf("message %d is %q", i, got)
 		}
 	}
@@ -143,7 +134,7 @@ func TestAParkedSessionEndsOnceHoweverItIsClosed(t *testing.T) {
 		"by both":       func(_ *testing.T, s parkedSession) { go s.Close(); _ = s.node.Close() },
 		"by a new CA": func(t *testing.T, s parkedSession) {
 			other := authority(t)
-			must(t, s.port.Trust.Reload(settings(t, other, other, "server.global.nomad")))
+			assert.NoError(t, s.port.Trust.Reload(settings(t, other, other, "server.global.nomad")))
 		},
 		"by nonsense": func(_ *testing.T, s parkedSession) { _, _ = io.WriteString(s.node, "nonsense") },
 	} {
@@ -153,7 +144,7 @@ func TestAParkedSessionEndsOnceHoweverItIsClosed(t *testing.T) {
 					t.Fatal("it has ended by itself:", <-s.ended)
 				}
 				end(t, s)
-				if next(t, s.ended) == nil {
+				if assert.Receive(t, s.ended) == nil {
 					t.Error("it ended with no cause")
 				}
 				s.Close()
@@ -172,10 +163,10 @@ func TestManyParkedSessionsAreWokenAtOnce(t *testing.T) {
 	}
 	for i, s := range sessions {
 		_, err := s.node.Write(fingerprintFrame(t, fmt.Sprint(i)))
-		must(t, err)
+		assert.NoError(t, err)
 	}
 	for i, s := range sessions {
-		if got := next(t, s.received); got != fmt.Sprint(i) {
+		if got := assert.Receive(t, s.received); got != fmt.Sprint(i) {
 			t.Errorf("session %d got the message of %s", i, got)
 		}
 	}

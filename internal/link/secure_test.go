@@ -12,31 +12,25 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/certs"
 	"github.com/drover-project/drover/internal/config"
 	"github.com/drover-project/drover/internal/link"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func authority(t *testing.T) certs.Pair {
 	ca, err := certs.NewAuthority(pkix.Name{CommonName: "CA"}, 1, nil)
-	must(t, err)
+	assert.NoError(t, err)
 	return ca
 }
 
 // settings trusts one CA, and shows a certificate that it or another has signed.
 func settings(t *testing.T, trusted, signer certs.Pair, name string) config.TLS {
 	pair, err := signer.Issue(name, 1)
-	must(t, err)
+	assert.NoError(t, err)
 	save := func(text []byte) string {
 		path := filepath.Join(t.TempDir(), "file.pem")
-		must(t, os.WriteFile(path, append([]byte("\ufeff"), text...), 0o600))
+		assert.NoError(t, os.WriteFile(path, append([]byte("\ufeff"), text...), 0o600))
 		return path
 	}
 	return config.TLS{EnableRPC: true, VerifyServerHostname: true, CAFile: save(trusted.Cert), CertFile: save(pair.Cert), KeyFile: save(pair.Key)}
@@ -44,10 +38,10 @@ func settings(t *testing.T, trusted, signer certs.Pair, name string) config.TLS 
 
 func tcpPort(t *testing.T, own config.TLS) *link.Port {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.NoError(t, err)
 	port := link.NewPort(listener, "", time.Minute, quiet)
 	port.Trust, err = certs.NewTrust(own, "global")
-	must(t, err)
+	assert.NoError(t, err)
 	var workers sync.WaitGroup
 	t.Cleanup(workers.Wait)
 	workers.Go(func() { port.Run(t.Context()) })
@@ -78,7 +72,7 @@ func echoPort(t *testing.T, own config.TLS) *link.Port {
 // open dials a server of a region, and returns a function that gives the port's answer, or "-" if it has refused.
 func open(t *testing.T, port *link.Port, own config.TLS, region string, purpose link.Purpose) (ask func() string) {
 	trust, err := certs.NewTrust(own, "global")
-	must(t, err)
+	assert.NoError(t, err)
 	conn, err := link.SecureDialer(trust).Open(link.ToRegion(t.Context(), region), port.Addr().String(), purpose)
 	if err != nil {
 		return func() string { return "-" }
@@ -148,12 +142,12 @@ func TestAClusterMovesToTLSAndToANewCAWhileItRuns(t *testing.T) {
 	plain := open(t, port, upgrading(node), "global", link.ForSession)
 	expect("upgrade mode to a plain server", plain, "y")
 
-	must(t, port.Trust.Reload(upgrading(server)))
+	assert.NoError(t, port.Trust.Reload(upgrading(server)))
 	secure := open(t, port, node, "global", link.ForSession)
 	expect("TLS in upgrade mode", secure, "y")
 	expect("plain in upgrade mode", plain, "y")
 
-	must(t, port.Trust.Reload(settings(t, ca, ca, "server.global.nomad")))
+	assert.NoError(t, port.Trust.Reload(settings(t, ca, ca, "server.global.nomad")))
 	expect("plain after the upgrade", plain, "-")
 	expect("TLS after a renewal", secure, "y")
 
@@ -162,6 +156,6 @@ func TestAClusterMovesToTLSAndToANewCAWhileItRuns(t *testing.T) {
 	}
 	expect("after a faulty reload", open(t, port, node, "global", link.ForSession), "y")
 
-	must(t, port.Trust.Reload(settings(t, next, next, "server.global.nomad")))
+	assert.NoError(t, port.Trust.Reload(settings(t, next, next, "server.global.nomad")))
 	expect("a certificate of the old CA", secure, "-")
 }

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/config"
 )
 
@@ -41,9 +42,7 @@ func TestQuantilesAndRatesForgetThePast(t *testing.T) {
 		time.Sleep(time.Minute)
 
 		var text strings.Builder
-		if err := r.Read().WritePrometheus(&text); err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, r.Read().WritePrometheus(&text))
 		const want = `# TYPE test_done counter
 test_done 127
 # TYPE test_wait summary

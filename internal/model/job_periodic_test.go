@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 // In 2027 Berlin's clocks go from 02:00 to 03:00 on 28 March, and from 03:00 back to 02:00 on 31 October.
@@ -22,7 +24,7 @@ func TestPeriodicNext(t *testing.T) {
 		{"no such day", "0 0 30 2 *", "2027-01-01T00:00:00Z", "never"},
 	} {
 		at, err := time.Parse(time.RFC3339, tc.after)
-		wantSame(t, "parsing", err, nil)
+		assert.NoError(t, err)
 		periodic := Periodic{Specs: strings.Split(tc.crons, "|"), TimeZone: "Europe/Berlin"}
 		var launches []string
 		for range strings.SplitSeq(tc.want, ",") {
@@ -32,8 +34,8 @@ func TestPeriodicNext(t *testing.T) {
 				launches = append(launches, at.Format("01-02 15:04-07"))
 			}
 		}
-		wantSame(t, tc.name, strings.Join(launches, ", "), tc.want)
+		assert.Equal(t, tc.name, strings.Join(launches, ", "), tc.want)
 	}
 	disabled := Periodic{Spec: "@daily", Enabled: new(false)}
-	wantSame(t, "disabled", disabled.Next(time.Now()), time.Time{})
+	assert.Equal(t, "disabled", disabled.Next(time.Now()), time.Time{})
 }

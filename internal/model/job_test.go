@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/nomad/api"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/codec"
 )
 
@@ -26,13 +27,6 @@ func jobWith(t testing.TB, job, group, task string) *Job {
 	}
 	j.Canonicalize()
 	return &j
-}
-
-func wantSame(t *testing.T, what string, got, want any) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %#v, want %#v", what, got, want)
-	}
 }
 
 // fillAll gives everything within v a value. With blank, only blocks are made, and lists of them get a null too.
@@ -115,16 +109,16 @@ func fullJob() *Job {
 func TestEveryFieldSurvivesCopyJSONAndCBOR(t *testing.T) {
 	zeros := jobWith(t, "", "'Count': 0, 'RestartPolicy': {'Attempts': 0}", "")
 	for _, job := range []*Job{fullJob(), zeros} {
-		wantSame(t, "copy", job.Copy(), job)
+		assert.Equal(t, "copy", job.Copy(), job)
 		for name, c := range map[string]struct {
 			encode func(any) ([]byte, error)
 			decode func([]byte, any) error
 		}{"JSON": {json.Marshal, json.Unmarshal}, "CBOR": {codec.Marshal, codec.Unmarshal}} {
 			data, err := c.encode(job)
-			wantSame(t, name+" encoding", err, nil)
+			assert.Equal(t, name+" encoding", err, nil)
 			back := &Job{}
-			wantSame(t, name+" decoding", c.decode(data, back), nil)
-			wantSame(t, name, back, job)
+			assert.Equal(t, name+" decoding", c.decode(data, back), nil)
+			assert.Equal(t, name, back, job)
 		}
 	}
 }
@@ -141,11 +135,11 @@ func TestAChangeToAnyFieldIsSeenAndLeavesTheOriginalAlone(t *testing.T) {
 				path, owned = at, serverOwned
 			}
 		})
-		wantSame(t, path+" is the same spec", original.SameSpec(changed), owned)
+		assert.Equal(t, path+" is the same spec", original.SameSpec(changed), owned)
 		hidden := owned || path == "Job.ID" || strings.HasPrefix(path, "Job.Update.")
-		wantSame(t, path+" has no diff", Diff(original, changed, false).Type == DiffNone, hidden)
+		assert.Equal(t, path+" has no diff", Diff(original, changed, false).Type == DiffNone, hidden)
 	}
-	wantSame(t, "the original", original, fullJob())
+	assert.Equal(t, "the original", original, fullJob())
 }
 
 func TestNullsAndEmptyBlocksNeverPanic(t *testing.T) {
@@ -158,8 +152,8 @@ func TestNullsAndEmptyBlocksNeverPanic(t *testing.T) {
 		}
 		again := job.Copy()
 		again.Canonicalize()
-		wantSame(t, "canonicalized twice", again, job)
-		wantSame(t, "diff", Diff(job, nil, true).Type, DiffDeleted)
+		assert.Equal(t, "canonicalized twice", again, job)
+		assert.Equal(t, "diff", Diff(job, nil, true).Type, DiffDeleted)
 	}
 }
 
@@ -168,14 +162,14 @@ func TestDefaultsAreThoseOfTheAPIClient(t *testing.T) {
 		theirs := &api.Job{ID: new("j"), Type: &kind, TaskGroups: []*api.TaskGroup{{Name: new("g"), Tasks: []*api.Task{{Name: "t", Driver: "d"}}}}}
 		theirs.Canonicalize()
 		text, err := json.Marshal(theirs)
-		wantSame(t, "encoding", err, nil)
+		assert.NoError(t, err)
 		var sent Job
-		wantSame(t, "decoding", json.Unmarshal(text, &sent), nil)
+		assert.NoError(t, json.Unmarshal(text, &sent))
 		sent.Canonicalize()
 		ours := jobWith(t, "'Type': '"+kind+"'", "", "")
-		wantSame(t, kind, diffLines(Diff(ours, &sent, false)), []string(nil))
+		assert.Equal(t, kind, diffLines(Diff(ours, &sent, false)), nil)
 		problems, warnings := sent.Validate(ValidationRules{})
-		wantSame(t, kind+" findings", fmt.Sprint(problems, warnings), "[] []")
+		assert.Equal(t, kind+" findings", fmt.Sprint(problems, warnings), "[] []")
 	}
 }
 
@@ -187,21 +181,21 @@ func TestOuterBlocksAreInherited(t *testing.T) {
 			"'Services': [{'CheckRestart': {'Limit': 2}, 'Checks': [{}]}, {'Name': '${JOB}-${meta.x}'}]")
 	g := job.Group("g")
 	task := g.Task("t")
-	wantSame(t, "numbers",
+	assert.Equal(t, "numbers",
 		[]int{*g.Update.MaxParallel, *g.Update.Canary, *g.Migrate.MaxParallel, *g.Count, *task.RestartPolicy.Attempts, *task.Resources.CPU},
 		[]int{3, 0, 2, 2, 5, 0})
-	wantSame(t, "delays", []time.Duration{*g.ReschedulePolicy.Delay, *g.RestartPolicy.Delay, *task.RestartPolicy.Delay}, []time.Duration{9, 15 * time.Second, 1})
-	wantSame(t, "meta", job.TaskMeta("g", "t"), map[string]string{"a": "job", "b": "group", "c": "task"})
-	wantSame(t, "services", task.Services[0].Name+" "+task.Services[1].Name, "j-g-t j-${meta.x}")
-	wantSame(t, "check_restart", task.Services[0].Checks[0].CheckRestart, &CheckRestart{Limit: 2, Grace: new(time.Second)})
+	assert.Equal(t, "delays", []time.Duration{*g.ReschedulePolicy.Delay, *g.RestartPolicy.Delay, *task.RestartPolicy.Delay}, []time.Duration{9, 15 * time.Second, 1})
+	assert.Equal(t, "meta", job.TaskMeta("g", "t"), map[string]string{"a": "job", "b": "group", "c": "task"})
+	assert.Equal(t, "services", task.Services[0].Name+" "+task.Services[1].Name, "j-g-t j-${meta.x}")
+	assert.Equal(t, "check_restart", task.Services[0].Checks[0].CheckRestart, &CheckRestart{Limit: 2, Grace: new(time.Second)})
 
 	fromNomad := jobWith(t, "'Type': 'batch', 'Update': {'Stagger': 0, 'MaxParallel': 0, 'HealthyDeadline': 0}", "", "")
-	wantSame(t, "update of a batch job read from Nomad", fromNomad.TaskGroups[0].Update, (*UpdateStrategy)(nil))
+	assert.Equal(t, "update of a batch job read from Nomad", fromNomad.TaskGroups[0].Update, nil)
 }
 
 func TestConfigIsCanonical(t *testing.T) {
 	job := jobWith(t, "", "", "'Config': {'b': 12345678901234567890, 'a': {'z': '<', 'y': [1.5]}}")
-	wantSame(t, "config", job.TaskGroups[0].Tasks[0].Config, DriverConfig(`{"a":{"y":[1.5],"z":"<"},"b":12345678901234567890}`))
+	assert.Equal(t, "config", job.TaskGroups[0].Tasks[0].Config, DriverConfig(`{"a":{"y":[1.5],"z":"<"},"b":12345678901234567890}`))
 	for _, text := range []string{`[]`, `"x"`, `{"a":` + strings.Repeat("[", 200) + strings.Repeat("]", 200) + "}"} {
 		if err := json.Unmarshal([]byte(text), new(DriverConfig)); err == nil {
 			t.Errorf("%.20s was accepted", text)
@@ -230,15 +224,15 @@ func TestReplaces(t *testing.T) {
 		{2: "'LogConfig': {'MaxFiles': 1}"}:               true,
 	} {
 		changed := jobWith(t, change[0], change[1], change[2])
-		wantSame(t, fmt.Sprint(change), Replaces(old, changed, "g"), want)
-		wantSame(t, fmt.Sprint("undoing ", change), Replaces(changed, old, "g"), want)
+		assert.Equal(t, fmt.Sprint(change), Replaces(old, changed, "g"), want)
+		assert.Equal(t, fmt.Sprint("undoing ", change), Replaces(changed, old, "g"), want)
 	}
 
 	two := jobWith(t, "", "'Tasks': [{'Name': 'a'}, {'Name': 'b'}]", "")
 	swapped := two.Copy()
 	slices.Reverse(swapped.TaskGroups[0].Tasks)
 	swapped.TaskGroups = append(swapped.TaskGroups, &TaskGroup{Name: "other"})
-	wantSame(t, "tasks reordered and a group added", Replaces(two, swapped, "g"), false)
+	assert.Equal(t, "tasks reordered and a group added", Replaces(two, swapped, "g"), false)
 }
 
 func diffLines(diff *JobDiff) (lines []string) {
@@ -265,18 +259,18 @@ func diffLines(diff *JobDiff) (lines []string) {
 func TestDiff(t *testing.T) {
 	old := jobWith(t, "", "", "'Env': {'A': '1', 'B': '2'}, 'Config': {'args': ['a'], 'command': 'c'}")
 	changed := jobWith(t, "'Datacenters': ['dc']", "'Count': 2", "'Env': {'A': '3', 'C': ''}, 'Config': {'args': ['a', 'b'], 'command': 'c'}")
-	wantSame(t, "diff", diffLines(Diff(old, changed, true)), []string{
+	assert.Equal(t, "diff", diffLines(Diff(old, changed, true)), []string{
 		"Deleted Datacenters.Datacenters: * => ", "Added Datacenters.Datacenters:  => dc",
 		"Edited g.Count: 1 => 2" + ForcesCreate,
 		"Edited t.Env[A]: 1 => 3", "Deleted t.Env[B]: 2 => ", "Added t.Env[C]:  => ",
 		"None t.Config.args[0]: a => a", "Added t.Config.args[1]:  => b", "None t.Config.command: c => c",
 		ForcesDestructiveUpdate,
 	})
-	wantSame(t, "in place", diffLines(Diff(jobWith(t, "", "", ""), jobWith(t, "", "'Count': 0", "'KillTimeout': 1"), false)), []string{
+	assert.Equal(t, "in place", diffLines(Diff(jobWith(t, "", "", ""), jobWith(t, "", "'Count': 0", "'KillTimeout': 1"), false)), []string{
 		"Edited g.Count: 1 => 0" + ForcesDestroy, "Edited t.KillTimeout: 5000000000 => 1", ForcesInPlaceUpdate,
 	})
-	wantSame(t, "new job", Diff(nil, old, true).TaskGroups[0].Tasks[0].Annotations, []string{ForcesCreate})
-	wantSame(t, "no change", Diff(old, old.Copy(), true), &JobDiff{Type: DiffNone, ID: "j", TaskGroups: []*TaskGroupDiff{
+	assert.Equal(t, "new job", Diff(nil, old, true).TaskGroups[0].Tasks[0].Annotations, []string{ForcesCreate})
+	assert.Equal(t, "no change", Diff(old, old.Copy(), true), &JobDiff{Type: DiffNone, ID: "j", TaskGroups: []*TaskGroupDiff{
 		{Type: DiffNone, Name: "g", Tasks: []*TaskDiff{{Type: DiffNone, Name: "t"}}},
 	}})
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 func TestValidateRefuses(t *testing.T) {
@@ -76,7 +78,7 @@ func TestValidateAccepts(t *testing.T) {
 		{2: "'KillSignal': 'sigint', 'Resources': {'Cores': 1, 'MemoryMaxMB': -1}, 'DispatchPayload': {'File': '../../alloc/a'}"},
 	} {
 		problems, warnings := jobWith(t, parts[0], parts[1], parts[2]).Validate(ValidationRules{})
-		wantSame(t, fmt.Sprint(parts), fmt.Sprint(problems, warnings), "[] []")
+		assert.Equal(t, fmt.Sprint(parts), fmt.Sprint(problems, warnings), "[] []")
 	}
 }
 
@@ -85,9 +87,9 @@ func TestValidateFollowsTheRulesAndReportsEverything(t *testing.T) {
 		MaxPriority: 200, MaxCount: 2,
 		CheckConfig: func(driver string, config DriverConfig) []error { return []error{errors.New(driver + string(config))} },
 	})
-	wantSame(t, "problems", fmt.Sprint(problems), `[group "g", task "t", config: d{"argz":1} `+
+	assert.Equal(t, "problems", fmt.Sprint(problems), `[group "g", task "t", config: d{"argz":1} `+
 		`total count was greater than configured job_max_count: 3 > 2; lower the counts or raise that server setting]`)
-	wantSame(t, "warnings", warnings, []string{`group "g", task "t", resources: IOPS has been deprecated and has no effect; remove iops`})
+	assert.Equal(t, "warnings", warnings, []string{`group "g", task "t", resources: IOPS has been deprecated and has no effect; remove iops`})
 }
 
 func TestEveryInactiveBlockWarns(t *testing.T) {
@@ -95,17 +97,17 @@ func TestEveryInactiveBlockWarns(t *testing.T) {
 	job.Canonicalize()
 	_, warnings := job.Validate(ValidationRules{})
 	count := strings.Count(fmt.Sprint(warnings), "has no effect in this version")
-	wantSame(t, "warnings", count, len(inactiveInJob)+len(inactiveInTask))
+	assert.Equal(t, "warnings", count, len(inactiveInJob)+len(inactiveInTask))
 }
 
 func TestWhatDoesNotReachAnECSTaskWarns(t *testing.T) {
 	problems, warnings := jobWith(t, "", "", "'Driver': 'ecs', 'Env': {'A': 'b'}").Validate(ValidationRules{})
-	wantSame(t, "findings", fmt.Sprint(problems, warnings),
+	assert.Equal(t, "findings", fmt.Sprint(problems, warnings),
 		`[] [group "g", task "t": env does not reach an ECS task; put what it needs in the task definition]`)
 }
 
 func TestAScheduleThatNeverMatchesWarns(t *testing.T) {
 	problems, warnings := jobWith(t, "'Type': 'batch', 'Periodic': {'Specs': ['0 0 30 2 *']}", "", "").Validate(ValidationRules{})
-	wantSame(t, "findings", fmt.Sprint(problems, warnings),
+	assert.Equal(t, "findings", fmt.Sprint(problems, warnings),
 		`[] [periodic: "0 0 30 2 *" matches no time at all, so it launches nothing; check its days and ranges]`)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/internal/api"
 	"github.com/drover-project/drover/internal/apiclient"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 )
 
@@ -28,9 +29,7 @@ func TestAStoredJobLosesOnlyWhatItsServersAdded(t *testing.T) {
 			"Tasks": [{
 				"Config": {"port_map": [{"http": 80.0}], "ratio": 1.05, "tag": "1.0", "big": 9007199254740993},
 				"ScalingPolicies": [{"Max": -1}], "Resources": {"Magic": 3}}]}]}`))
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	asWritten(job, &model.JobSource{Source: `constraint { attribute = "${attr.os.signals}" }`})
 	group := job.TaskGroups[1]
 	var kept []string

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/drover-project/drover/internal/api"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/config"
 	"github.com/drover-project/drover/internal/consul"
 	"github.com/drover-project/drover/internal/consul/consultest"
@@ -42,7 +43,7 @@ type meshRig struct {
 
 func newMeshRig(t *testing.T, adjust ...func(*config.Client)) *meshRig {
 	m := &meshRig{command: filepath.Join(t.TempDir(), "consul")}
-	must(t, os.WriteFile(m.command, []byte(fakeCommand), 0o755))
+	assert.NoError(t, os.WriteFile(m.command, []byte(fakeCommand), 0o755))
 	t.Setenv("PATH", filepath.Dir(m.command)+":"+os.Getenv("PATH"))
 	t.Setenv("CONSUL_HTTP_TOKEN", "the agent's")
 	m.fake = consultest.New(t, m.mesh.Routes)
@@ -51,7 +52,7 @@ func newMeshRig(t *testing.T, adjust ...func(*config.Client)) *meshRig {
 	m.rig = newRig(t, adjust...)
 	var err error
 	m.client, err = consul.NewClient(m.fake.Settings())
-	must(t, err)
+	assert.NoError(t, err)
 	m.servers = servers.Listener.Addr().String()
 	m.reopen()
 	return m
@@ -109,31 +110,31 @@ func (m *meshRig) secret(a model.AssignedAlloc, task, name string) (content stri
 	m.t.Helper()
 	path := filepath.Join(m.host.Dir(a.Alloc.ID).Task(task).Secrets, name)
 	data, err := os.ReadFile(path)
-	must(m.t, err)
+	assert.NoError(m.t, err)
 	info, err := os.Stat(path)
-	must(m.t, err)
+	assert.NoError(m.t, err)
 	return string(data), info.Mode()
 }
 
 func (m *meshRig) bootstrap(a model.AssignedAlloc, task string) (call struct{ Args, Token, Namespace string }) {
 	m.t.Helper()
 	file, _ := m.secret(a, task, "envoy_bootstrap.json")
-	must(m.t, json.Unmarshal([]byte(file), &call))
+	assert.NoError(m.t, json.Unmarshal([]byte(file), &call))
 	return call
 }
 
 func (m *meshRig) firstLine(a model.AssignedAlloc, task string) (line string) {
 	m.t.Helper()
-	eventually(m.t, "the start of "+task, func() bool { return m.state(a, task).StartedAt != 0 })
-	eventually(m.t, "output", func() (ended bool) { line, _, ended = strings.Cut(m.stdout(a, task, false), "\n"); return ended })
+	assert.Eventually(m.t, "the start of "+task, func() bool { return m.state(a, task).StartedAt != 0 })
+	assert.Eventually(m.t, "output", func() (ended bool) { line, _, ended = strings.Cut(m.stdout(a, task, false), "\n"); return ended })
 	return line
 }
 
 func (m *meshRig) restart(a model.AssignedAlloc, task string) {
 	m.t.Helper()
 	before := m.state(a, task).Restarts
-	must(m.t, m.Restart(a.Alloc.ID, api.AllocRestartRequest{TaskName: task}))
-	eventually(m.t, "a restart", func() bool {
+	assert.NoError(m.t, m.Restart(a.Alloc.ID, api.AllocRestartRequest{TaskName: task}))
+	assert.Eventually(m.t, "a restart", func() bool {
 		state := m.state(a, task)
 		return state.Restarts > before && state.Phase == model.TaskRunning
 	})
@@ -144,28 +145,28 @@ const apiProxy = "connect-proxy-api"
 func TestEachProxyGetsItsTokenItsBootstrapFileAndItsOwnAdminPort(t *testing.T) {
 	m := newMeshRig(t)
 	m.refusals = []int{http.StatusServiceUnavailable, http.StatusServiceUnavailable, http.StatusInternalServerError}
-	must(t, os.WriteFile(m.command+".fail", nil, 0o644))
+	assert.NoError(t, os.WriteFile(m.command+".fail", nil, 0o644))
 	services := []*model.Service{withSidecar("api", ""), withSidecar("my-db", "")}
 	services[0].Connect.SidecarService.Proxy = &model.SidecarProxy{Upstreams: []*model.Upstream{{DestinationName: "count-api", LocalBindPort: 8080}}}
 	a := meshed(script("main", "echo $NOMAD_UPSTREAM_ADDR_count_api $NOMAD_ENVOY_ADMIN_ADDR_api $NOMAD_ENVOY_ADMIN_ADDR_my_db; exec sleep 3600"), services...)
 	m.assign(a)
-	equal(t, "variables", m.firstLine(a, "main"), "127.0.0.1:8080 127.0.0.2:19001 127.0.0.2:19002")
+	assert.Equal(t, "variables", m.firstLine(a, "main"), "127.0.0.1:8080 127.0.0.2:19001 127.0.0.2:19002")
 
 	for i, service := range services {
 		task := "connect-proxy-" + service.Name
 		token, mode := m.secret(a, task, "si_token")
-		equal(t, "token and mode", fmt.Sprint(token, " ", mode), "secret-of-"+task+" -r--r-----")
+		assert.Equal(t, "token and mode", fmt.Sprint(token, " ", mode), "secret-of-"+task+" -r--r-----")
 		call := m.bootstrap(a, task)
-		equal(t, "token and namespace of the command", []string{call.Token, call.Namespace}, []string{token, "shop"})
-		equal(t, "arguments", call.Args, fmt.Sprintf("connect envoy -bootstrap -proxy-id _nomad-task-%s-group-g-%s--sidecar-proxy -http-addr %s -grpc-addr 127.0.0.1:8502 -admin-bind 127.0.0.2:%d",
+		assert.Equal(t, "token and namespace of the command", []string{call.Token, call.Namespace}, []string{token, "shop"})
+		assert.Equal(t, "arguments", call.Args, fmt.Sprintf("connect envoy -bootstrap -proxy-id _nomad-task-%s-group-g-%s--sidecar-proxy -http-addr %s -grpc-addr 127.0.0.1:8502 -admin-bind 127.0.0.2:%d",
 			a.Alloc.ID, service.Name, m.fake.Address, 19001+i))
-		equal(t, "restarts", m.state(a, task).Restarts, 0)
+		assert.Equal(t, "restarts", m.state(a, task).Restarts, 0)
 	}
-	equal(t, "requests, with three that failed", m.requests(), 5)
+	assert.Equal(t, "requests, with three that failed", m.requests(), 5)
 	for _, service := range m.fake.Services() {
-		equal(t, "namespace of "+service.Name, service.Namespace, "shop")
+		assert.Equal(t, "namespace of "+service.Name, service.Namespace, "shop")
 	}
-	equal(t, "services with their sidecars", len(m.fake.Services()), 4)
+	assert.Equal(t, "services with their sidecars", len(m.fake.Services()), 4)
 }
 
 func TestAProxyKeepsItsTokenThroughRestartsAndAnOutage(t *testing.T) {
@@ -178,8 +179,8 @@ func TestAProxyKeepsItsTokenThroughRestartsAndAnOutage(t *testing.T) {
 	m.await(a, model.AllocRunning)
 	m.fake.SetDown(true)
 	m.restart(a, apiProxy)
-	equal(t, "requests for a token", m.requests(), 1)
-	equal(t, "token in the bootstrap file", m.bootstrap(a, apiProxy).Token, "secret-of-"+apiProxy)
+	assert.Equal(t, "requests for a token", m.requests(), 1)
+	assert.Equal(t, "token in the bootstrap file", m.bootstrap(a, apiProxy).Token, "secret-of-"+apiProxy)
 }
 
 func TestAServiceWithAnIdentityLogsInInstead(t *testing.T) {
@@ -188,24 +189,24 @@ func TestAServiceWithAnIdentityLogsInInstead(t *testing.T) {
 	a.Job.GiveConsulIdentities(&model.Identity{Audience: []string{"consul.io"}}, nil)
 	m.run(a, model.AllocRunning)
 	token, _ := m.secret(a, apiProxy, "si_token")
-	equal(t, "identity behind the token", m.fake.Logins()[token].BearerToken, "a.signed.identity")
-	equal(t, "token in the bootstrap file", m.bootstrap(a, apiProxy).Token, token)
-	equal(t, "requests for a derived token", m.requests(), 0)
+	assert.Equal(t, "identity behind the token", m.fake.Logins()[token].BearerToken, "a.signed.identity")
+	assert.Equal(t, "token in the bootstrap file", m.bootstrap(a, apiProxy).Token, token)
+	assert.Equal(t, "requests for a derived token", m.requests(), 0)
 }
 
 func TestARefusedTokenFailsTheTaskAtOnce(t *testing.T) {
 	m := newMeshRig(t)
 	m.refusals = []int{http.StatusForbidden}
 	m.run(meshed(mock("main", forever), withSidecar("api", "")), model.AllocFailed)
-	equal(t, "requests", m.requests(), 1)
+	assert.Equal(t, "requests", m.requests(), 1)
 }
 
 func TestWithoutACLsNoTokenIsAskedForOrGiven(t *testing.T) {
 	m := newMeshRig(t)
 	m.fake.Edit(func() { m.mesh.NoACLs = true })
 	a := m.run(meshed(mock("main", forever), withSidecar("api", "")), model.AllocRunning)
-	equal(t, "requests", m.requests(), 0)
-	equal(t, "token in the bootstrap file", m.bootstrap(a, apiProxy).Token, "")
+	assert.Equal(t, "requests", m.requests(), 0)
+	assert.Equal(t, "token in the bootstrap file", m.bootstrap(a, apiProxy).Token, "")
 }
 
 func TestEnvoysImageFollowsConsulUnlessItIsNamed(t *testing.T) {
@@ -217,9 +218,9 @@ func TestEnvoysImageFollowsConsulUnlessItIsNamed(t *testing.T) {
 		m.assign(a)
 		return m.firstLine(a, apiProxy)
 	}
-	equal(t, "with an old Consul", images(), "envoyproxy/envoy:v1.11.2 mine/envoy-1.11.2:latest task:1.11.2")
+	assert.Equal(t, "with an old Consul", images(), "envoyproxy/envoy:v1.11.2 mine/envoy-1.11.2:latest task:1.11.2")
 	m.fake.SetSelf("xDS", "SupportedProxies", map[string][]string{"envoy": {"1.9.1", "1.16.0", "1.15.2"}})
-	equal(t, "with a new one", images(), "envoyproxy/envoy:v1.16.0 mine/envoy-1.16.0:latest task:1.16.0")
+	assert.Equal(t, "with a new one", images(), "envoyproxy/envoy:v1.16.0 mine/envoy-1.16.0:latest task:1.16.0")
 }
 
 func TestAGatewayIsRegisteredAndBootstrappedAsItsKind(t *testing.T) {
@@ -247,7 +248,7 @@ func TestAGatewayIsRegisteredAndBootstrappedAsItsKind(t *testing.T) {
 				kinds = append(kinds, string(registered.Kind))
 			}
 		}
-		equal(t, "kind", kinds, []string{kind + "-gateway"})
+		assert.Equal(t, "kind", kinds, []string{kind + "-gateway"})
 	}
 }
 
@@ -257,9 +258,9 @@ func TestARestartKeepsTheSidecarRegisteredButOutOfService(t *testing.T) {
 	m.assign(a)
 	m.firstLine(a, "main")
 	m.restart(a, "main")
-	eventually(t, "the service's return", func() bool { return m.fake.Check("Task is restarting").Name == "" })
-	equal(t, "deregistrations", len(m.fake.Requests("/v1/agent/service/deregister")), 0)
-	equal(t, "it was marked critical meanwhile", slices.ContainsFunc(m.fake.Requests("/v1/agent/service/register"), func(r consultest.Request) bool {
+	assert.Eventually(t, "the service's return", func() bool { return m.fake.Check("Task is restarting").Name == "" })
+	assert.Equal(t, "deregistrations", len(m.fake.Requests("/v1/agent/service/deregister")), 0)
+	assert.Equal(t, "it was marked critical meanwhile", slices.ContainsFunc(m.fake.Requests("/v1/agent/service/register"), func(r consultest.Request) bool {
 		return strings.Contains(string(r.Body), `"Name":"Task is restarting"`) && strings.Contains(string(r.Body), `"Status":"critical"`)
 	}), true)
 }
@@ -270,6 +271,6 @@ func TestANativeTaskIsToldOfConsul(t *testing.T) {
 	main.Env = map[string]string{"CONSUL_NAMESPACE": "own"}
 	a := meshed(main, &model.Service{Name: "api", PortLabel: "80", Connect: &model.Connect{Native: true}})
 	m.assign(a)
-	equal(t, "variables", m.firstLine(a, "main"), m.fake.Address+" secret-of-main own")
-	equal(t, "registered as native", m.fake.Services()[0].Connect.Native, true)
+	assert.Equal(t, "variables", m.firstLine(a, "main"), m.fake.Address+" secret-of-main own")
+	assert.Equal(t, "registered as native", m.fake.Services()[0].Connect.Native, true)
 }

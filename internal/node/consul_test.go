@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/consul"
 	"github.com/drover-project/drover/internal/consul/consultest"
 	"github.com/drover-project/drover/internal/model"
@@ -16,7 +17,7 @@ func rigWithConsul(t *testing.T) (*rig, *consultest.Server) {
 	r := newRig(t)
 	var err error
 	r.client, err = consul.NewClient(fake.Settings())
-	must(t, err)
+	assert.NoError(t, err)
 	r.reopen()
 	return r, fake
 }
@@ -39,12 +40,12 @@ func TestAWarningInConsulFailsUnlessItIsIgnored(t *testing.T) {
 		r.run(a, model.AllocRunning)
 		fake.SetCheck(name, "warning", "slow")
 	}
-	equal(t, "health with warnings ignored", r.verdict(lenient).Health, model.Healthy)
+	assert.Equal(t, "health with warnings ignored", r.verdict(lenient).Health, model.Healthy)
 	r.awaitEvent(restarted, "main", "Restart Signaled")
 	if verdict := r.verdict(strict); verdict.Health != model.Unhealthy || !strings.Contains(verdict.Cause, "is failing: slow") {
 		t.Errorf("the verdict is %+v", verdict)
 	}
-	equal(t, "restarted with warnings ignored", slices.Contains(r.events(lenient, "main"), "Restart Signaled"), false)
+	assert.Equal(t, "restarted with warnings ignored", slices.Contains(r.events(lenient, "main"), "Restart Signaled"), false)
 }
 
 func TestATaskStartsInAnOutageButIsNotHealthy(t *testing.T) {
@@ -64,8 +65,8 @@ func TestServicesOfAnAllocationThatEndedInAnOutageAreRemoved(t *testing.T) {
 	fake.SetDown(true)
 	r.run(stopped(a), model.AllocComplete)
 	r.reopen()
-	equal(t, "services", len(fake.Services()), 1)
+	assert.Equal(t, "services", len(fake.Services()), 1)
 	fake.SetDown(false)
-	eventually(t, "the removal", func() bool { return len(fake.Services()) == 0 })
-	eventually(t, "the attributes", func() bool { return r.Fingerprint().Attributes["consul.partition"] == "default" })
+	assert.Eventually(t, "the removal", func() bool { return len(fake.Services()) == 0 })
+	assert.Eventually(t, "the attributes", func() bool { return r.Fingerprint().Attributes["consul.partition"] == "default" })
 }

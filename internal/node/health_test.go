@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 )
 
@@ -22,7 +23,7 @@ func deployed(a model.AssignedAlloc, version uint64, minHealthy, deadline time.D
 
 func (r *rig) verdict(a model.AssignedAlloc) model.HealthVerdict {
 	r.t.Helper()
-	eventually(r.t, "a verdict", func() bool {
+	assert.Eventually(r.t, "a verdict", func() bool {
 		verdict := r.observed(a).Verdict
 		return verdict != nil && verdict.Version == a.Alloc.Job.Index
 	})
@@ -36,16 +37,16 @@ func TestEachVersionIsJudgedAndTheVerdictOutlivesTheAgent(t *testing.T) {
 		script("main", "exec sleep 600"), mock("before", `{"run_for":"1ms"}`, hook(model.HookPrestart, false)), mock("after", `{"run_for":"1ms"}`, hook(model.HookPoststop, false)),
 	), 1, 50*time.Millisecond, time.Hour)
 	r.assign(a)
-	equal(t, "verdict", r.verdict(a), model.HealthVerdict{Version: 1, Health: model.Healthy})
+	assert.Equal(t, "verdict", r.verdict(a), model.HealthVerdict{Version: 1, Health: model.Healthy})
 	if ran := time.Since(time.Unix(0, r.state(a, "main").StartedAt)); ran < 50*time.Millisecond {
 		t.Errorf("healthy after only %v", ran)
 	}
 	r.reopen()
-	equal(t, "verdict after a restart", r.verdict(a).Health, model.Healthy)
+	assert.Equal(t, "verdict after a restart", r.verdict(a).Health, model.Healthy)
 
 	a = deployed(a, 2, time.Hour, 20*time.Millisecond)
 	r.assign(a)
-	equal(t, "verdict on the update", r.verdict(a).Health, model.Unhealthy)
+	assert.Equal(t, "verdict on the update", r.verdict(a).Health, model.Unhealthy)
 	r.awaitEvent(a, "main", "Alloc Unhealthy")
 }
 

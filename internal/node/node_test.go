@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/api"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/config"
 	"github.com/drover-project/drover/internal/model"
 )
@@ -29,11 +30,11 @@ func TestHowATaskEnds(t *testing.T) {
 		"absent property": {alloc("batch", mock("t", `{"run_for":"${meta.absent}"}`)), model.AllocFailed, "Failed Validation,Not Restarting"},
 	} {
 		r.run(tc.alloc, tc.status)
-		equal(t, name, strings.Join(r.events(tc.alloc, "t"), ","), "Received,Task Setup,"+tc.events)
+		assert.Equal(t, name, strings.Join(r.events(tc.alloc, "t"), ","), "Received,Task Setup,"+tc.events)
 	}
 	busy := r.run(alloc("service", mock("t", "", restarts(6))), model.AllocFailed)
-	equal(t, "restarts", r.state(busy, "t").Restarts, 6)
-	equal(t, "events kept", len(r.events(busy, "t")), 10)
+	assert.Equal(t, "restarts", r.state(busy, "t").Restarts, 6)
+	assert.Equal(t, "events kept", len(r.events(busy, "t")), 10)
 }
 
 func TestStopEndsATaskWhereverItStands(t *testing.T) {
@@ -49,7 +50,7 @@ func TestStopEndsATaskWhereverItStands(t *testing.T) {
 		r.run(stopped(a), model.AllocComplete)
 	}
 	unborn := r.run(stopped(alloc("batch", mock("t", ""), mock("after", "", hook(model.HookPoststop, false)))), model.AllocComplete)
-	equal(t, "starts", r.state(unborn, "t").StartedAt+r.state(unborn, "after").StartedAt, 0)
+	assert.Equal(t, "starts", r.state(unborn, "t").StartedAt+r.state(unborn, "after").StartedAt, 0)
 }
 
 func TestTheCurrentJobVersionGovernsRestarts(t *testing.T) {
@@ -60,10 +61,10 @@ func TestTheCurrentJobVersionGovernsRestarts(t *testing.T) {
 	r.assign(a)
 	r.reopen()
 	running, err := r.Alloc(a.Alloc.ID)
-	must(t, err)
-	must(t, running.Tasks()[0].Restart("unhealthy", true))
+	assert.NoError(t, err)
+	assert.NoError(t, running.Tasks()[0].Restart("unhealthy", true))
 	r.await(a, model.AllocFailed)
-	equal(t, "restarts", r.state(a, "t").Restarts, 0)
+	assert.Equal(t, "restarts", r.state(a, "t").Restarts, 0)
 }
 
 func TestLifecycleOrdersTasks(t *testing.T) {
@@ -89,7 +90,7 @@ func TestOneTaskCanEndTheOthers(t *testing.T) {
 	a := r.run(alloc("service",
 		mock("init", `{"exit_code":1}`, hook(model.HookPrestart, false)), mock("main", forever), mock("after", "", hook(model.HookPoststop, false)),
 	), model.AllocFailed)
-	equal(t, "main", r.events(a, "main"), []string{"Received", "Sibling Task Failed", "Killing"})
+	assert.Equal(t, "main", r.events(a, "main"), []string{"Received", "Sibling Task Failed", "Killing"})
 	r.awaitEvent(a, "after", "Terminated")
 
 	leads := func(task *model.Task) { task.Leader = true }
@@ -115,7 +116,7 @@ func TestShutdownDelayHoldsUntilItIsWaived(t *testing.T) {
 		a = stopped(r.run(a, model.AllocRunning))
 		r.assign(a)
 		r.awaitEvent(a, "t", "Waiting for shutdown delay")
-		equal(t, "phase", r.state(a, "t").Phase, model.TaskRunning)
+		assert.Equal(t, "phase", r.state(a, "t").Phase, model.TaskRunning)
 		r.run(changed(a, func(alloc *model.Allocation) { alloc.NoShutdownDelay = true }), model.AllocComplete)
 	}
 }
@@ -125,18 +126,18 @@ func TestOperatorsRestartTasks(t *testing.T) {
 	a := alloc("service", mock("init", "", hook(model.HookPrestart, false)), mock("main", forever))
 	id := a.Alloc.ID
 	runningAfter := func(restarts uint32) {
-		eventually(t, "a run", func() bool {
+		assert.Eventually(t, "a run", func() bool {
 			state := r.state(a, "main")
 			return state.Phase == model.TaskRunning && state.Restarts == restarts
 		})
 	}
 	r.assign(a)
 	runningAfter(0)
-	must(t, r.Restart(id, api.AllocRestartRequest{}))
+	assert.NoError(t, r.Restart(id, api.AllocRestartRequest{}))
 	runningAfter(1)
-	equal(t, "restarts of init", r.state(a, "init").Restarts, 0)
+	assert.Equal(t, "restarts of init", r.state(a, "init").Restarts, 0)
 
-	must(t, r.Restart(id, api.AllocRestartRequest{AllTasks: true}))
+	assert.NoError(t, r.Restart(id, api.AllocRestartRequest{AllTasks: true}))
 	runningAfter(2)
 	if init := r.state(a, "init"); init.Restarts != 1 || init.Phase != model.TaskDead || init.FinishedAt > r.state(a, "main").StartedAt {
 		t.Errorf("init did not run again before main: %+v", init)
@@ -180,7 +181,7 @@ func TestAnAllocationWaitsForThoseWhoseResourcesItTakes(t *testing.T) {
 
 	old = r.run(alloc("service", mock("t", slowToStop)), model.AllocRunning)
 	next = alloc("batch", mock("t", ""))
-	must(t, r.Assign(model.Assignment{Allocs: []model.AssignedAlloc{next}, Removed: []model.AllocID{old.Alloc.ID}}))
+	assert.NoError(t, r.Assign(model.Assignment{Allocs: []model.AssignedAlloc{next}, Removed: []model.AllocID{old.Alloc.ID}}))
 	after(old, next, started)
 }
 
@@ -188,26 +189,26 @@ func TestANewAgentCarriesOn(t *testing.T) {
 	r := newRig(t)
 	live, done := alloc("service", mock("t", forever)), alloc("batch", mock("t", ""))
 	all := model.Assignment{Cluster: model.NewID[model.ClusterID](), Position: model.Position{Epoch: 1, Revision: 7}, Complete: true, Allocs: []model.AssignedAlloc{live, done}}
-	must(t, r.Assign(all))
+	assert.NoError(t, r.Assign(all))
 	r.await(live, model.AllocRunning)
 	r.await(done, model.AllocComplete)
-	eventually(t, "collection", func() bool { return r.CollectAll() == nil && !r.Has(done.Alloc.ID) })
+	assert.Eventually(t, "collection", func() bool { return r.CollectAll() == nil && !r.Has(done.Alloc.ID) })
 	identity, liveBefore, doneBefore := r.Identity(), r.observed(live), r.observed(done)
 
 	r.reopen()
-	equal(t, "identity", r.Identity(), identity)
-	equal(t, "position", identity.Position, all.Position)
-	must(t, r.Assign(all))
+	assert.Equal(t, "identity", r.Identity(), identity)
+	assert.Equal(t, "position", identity.Position, all.Position)
+	assert.NoError(t, r.Assign(all))
 	r.run(alloc("batch", mock("t", "")), model.AllocComplete)
-	equal(t, "the running allocation", r.observed(live), liveBefore)
-	equal(t, "the collected allocation", r.observed(done), doneBefore)
+	assert.Equal(t, "the running allocation", r.observed(live), liveBefore)
+	assert.Equal(t, "the collected allocation", r.observed(done), doneBefore)
 }
 
 func TestFoldersAreCollected(t *testing.T) {
 	r := newRig(t, func(c *config.Client) { c.GCMaxAllocs = 2 })
 	gone := func(a model.AssignedAlloc) {
 		t.Helper()
-		eventually(t, "collection", func() bool { return !r.Has(a.Alloc.ID) })
+		assert.Eventually(t, "collection", func() bool { return !r.Has(a.Alloc.ID) })
 		if _, err := os.Stat(filepath.Join(r.settings.Client.AllocDir, a.Alloc.ID.String())); err == nil {
 			t.Error("the folder is still there")
 		}
@@ -216,13 +217,13 @@ func TestFoldersAreCollected(t *testing.T) {
 	second := r.run(alloc("batch", mock("t", "")), model.AllocComplete)
 	live := r.run(alloc("service", mock("t", forever)), model.AllocRunning)
 	gone(first)
-	equal(t, "the newer is kept", r.Has(second.Alloc.ID), true)
+	assert.Equal(t, "the newer is kept", r.Has(second.Alloc.ID), true)
 
-	must(t, r.Assign(model.Assignment{Complete: true}))
+	assert.NoError(t, r.Assign(model.Assignment{Complete: true}))
 	gone(second)
 	gone(live)
 	r.reopen()
-	equal(t, "records left", len(r.allocs), 0)
+	assert.Equal(t, "records left", len(r.allocs), 0)
 
 	r = newRig(t, func(c *config.Client) { c.GCInterval, c.GCDiskUsageThreshold = time.Millisecond, 1e-9 })
 	gone(r.run(alloc("batch", mock("t", "")), model.AllocComplete))
@@ -231,18 +232,18 @@ func TestFoldersAreCollected(t *testing.T) {
 func TestFoldersThatTheNodeDidNotMakeAreLeftAlone(t *testing.T) {
 	r := newRig(t)
 	foreign := filepath.Join(r.settings.Client.AllocDir, model.NewID[model.AllocID]().String())
-	must(t, os.Mkdir(foreign, 0o755))
+	assert.NoError(t, os.Mkdir(foreign, 0o755))
 	r.reopen()
-	must(t, r.Assign(model.Assignment{Complete: true}))
+	assert.NoError(t, r.Assign(model.Assignment{Complete: true}))
 	_, err := os.Stat(foreign)
-	must(t, err)
+	assert.NoError(t, err)
 }
 
 func TestFollowingWaitsForTheStartAndEndsWithTheTask(t *testing.T) {
 	r := newRig(t)
 	a := alloc("batch", mock("t", `{"start_block_for":"20ms","stdout_string":"${NOMAD_TASK_NAME}\n","exit_code":1}`, restarts(2)))
 	r.assign(a)
-	equal(t, "output", r.stdout(a, "t", true), "t\nt\nt\n")
+	assert.Equal(t, "output", r.stdout(a, "t", true), "t\nt\nt\n")
 }
 
 func TestFingerprintFollowsTheConfig(t *testing.T) {
@@ -252,12 +253,12 @@ func TestFingerprintFollowsTheConfig(t *testing.T) {
 		c.HostNetworks = map[string]config.HostNetwork{"inner": {CIDR: "127.0.0.0/8"}}
 		c.Options["driver.denylist"] = "raw_exec"
 	}).Fingerprint()
-	equal(t, "memory", f.Total.MemoryMB, 512)
-	equal(t, "capacity", f.Capacity().CPU, 3900-f.CoreMHz())
-	equal(t, "cores", f.Cores, []uint16{1})
-	equal(t, "address", f.Attributes["unique.network.ip-address"], "127.0.0.1")
-	equal(t, "last network", f.Addresses[len(f.Addresses)-1].Network, "inner")
-	equal(t, "drivers", f.Attributes["driver.mock_driver"]+f.Attributes["driver.raw_exec"], "1")
+	assert.Equal(t, "memory", f.Total.MemoryMB, 512)
+	assert.Equal(t, "capacity", f.Capacity().CPU, 3900-f.CoreMHz())
+	assert.Equal(t, "cores", f.Cores, []uint16{1})
+	assert.Equal(t, "address", f.Attributes["unique.network.ip-address"], "127.0.0.1")
+	assert.Equal(t, "last network", f.Addresses[len(f.Addresses)-1].Network, "inner")
+	assert.Equal(t, "drivers", f.Attributes["driver.mock_driver"]+f.Attributes["driver.raw_exec"], "1")
 }
 
 func BenchmarkStartToFirstTask(b *testing.B) {

@@ -14,6 +14,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/codec"
 	"github.com/drover-project/drover/internal/model"
 )
@@ -54,13 +55,13 @@ func runVictim(dir string) error {
 	if err := n.Assign(assignment); err != nil {
 		return err
 	}
-	time.Sleep(patience)
+	time.Sleep(assert.Patience)
 	return nil
 }
 
 func TestKillingTheNodeNeitherLosesNorRepeatsWork(t *testing.T) {
 	r, random := newRig(t), rand.New(rand.NewPCG(*seed, 0))
-	must(t, r.Close())
+	assert.NoError(t, r.Close())
 	dir := r.settings.DataDir
 	journal := filepath.Join(dir, "journal")
 	note := "echo $NOMAD_ALLOC_ID >> " + journal + "; "
@@ -75,37 +76,37 @@ func TestKillingTheNodeNeitherLosesNorRepeatsWork(t *testing.T) {
 			all.Allocs, want[a.Alloc.ID] = append(all.Allocs, a), status
 		}
 		data, err := codec.Marshal(all)
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(dir, "assignment"), data, 0o600))
+		assert.NoError(t, err)
+		assert.NoError(t, os.WriteFile(filepath.Join(dir, "assignment"), data, 0o600))
 
 		victim := exec.Command("/proc/self/exe")
 		victim.Env = append(os.Environ(), victimVariable+"="+dir)
 		out, err := victim.StdoutPipe()
-		must(t, err)
-		must(t, victim.Start())
+		assert.NoError(t, err)
+		assert.NoError(t, victim.Start())
 		said := make([]byte, 1024)
 		if n, _ := out.Read(said); string(said[:n]) != "!" {
 			t.Errorf("the node did not start: %s", said[:n])
 		}
 		time.Sleep(time.Duration(random.Int64N(int64(40 * time.Millisecond))))
-		must(t, victim.Process.Kill())
+		assert.NoError(t, victim.Process.Kill())
 		_ = victim.Wait()
 	}
 
 	r.open()
-	must(t, r.Assign(all))
+	assert.NoError(t, r.Assign(all))
 	runs := func(a model.AssignedAlloc) int {
 		text, _ := os.ReadFile(journal)
 		return strings.Count(string(text), a.Alloc.ID.String())
 	}
 	for _, a := range all.Allocs {
 		r.await(a, want[a.Alloc.ID])
-		eventually(t, "a run", func() bool { return runs(a) > 0 })
+		assert.Eventually(t, "a run", func() bool { return runs(a) > 0 })
 	}
 	for _, a := range all.Allocs {
-		equal(t, "runs", runs(a), 1)
+		assert.Equal(t, "runs", runs(a), 1)
 		if events := r.state(a, "t").Events.List(); want[a.Alloc.ID] == model.AllocFailed {
-			equal(t, "exit code", events[len(events)-2].Details["exit_code"], "7")
+			assert.Equal(t, "exit code", events[len(events)-2].Details["exit_code"], "7")
 		}
 	}
 }
@@ -116,29 +117,29 @@ func TestAnUnreadableRecordCausesNoSecondProcess(t *testing.T) {
 	kept, dropped := alloc("service", script("t", text)), alloc("service", script("t", text))
 	r.assign(kept, dropped)
 	pidOf := func(a model.AssignedAlloc) (pid string) {
-		eventually(t, "output", func() bool { pid = r.stdout(a, "t", false); return pid != "" })
+		assert.Eventually(t, "output", func() bool { pid = r.stdout(a, "t", false); return pid != "" })
 		return strings.TrimSpace(pid)
 	}
 	keptPID, droppedPID := pidOf(kept), pidOf(dropped)
-	must(t, r.Close())
+	assert.NoError(t, r.Close())
 
 	db, err := bbolt.Open(filepath.Join(r.settings.Client.StateDir, databaseName), 0o600, nil)
-	must(t, err)
+	assert.NoError(t, err)
 	for _, a := range []model.AssignedAlloc{kept, dropped} {
-		must(t, db.Update(func(tx *bbolt.Tx) error {
+		assert.NoError(t, db.Update(func(tx *bbolt.Tx) error {
 			return tx.Bucket([]byte("allocs")).Put([]byte(a.Alloc.ID.String()), []byte("garbage"))
 		}))
 	}
-	must(t, db.Close())
+	assert.NoError(t, db.Close())
 
 	r.open()
-	must(t, r.Assign(model.Assignment{Complete: true, Allocs: []model.AssignedAlloc{kept}}))
+	assert.NoError(t, r.Assign(model.Assignment{Complete: true, Allocs: []model.AssignedAlloc{kept}}))
 	r.await(kept, model.AllocRunning)
 	if _, err := os.Stat("/proc/" + droppedPID); err == nil {
 		t.Error("a task that the servers do not know still runs")
 	}
 	r.run(stopped(kept), model.AllocComplete)
-	equal(t, "processes", r.stdout(kept, "t", false), keptPID+"\n")
+	assert.Equal(t, "processes", r.stdout(kept, "t", false), keptPID+"\n")
 }
 
 func TestAnUnknownAllocationLosesItsNamespaceAndMounts(t *testing.T) {
@@ -151,19 +152,19 @@ func TestAnUnknownAllocationLosesItsNamespaceAndMounts(t *testing.T) {
 	r.run(a, model.AllocRunning)
 	mounts := func() int {
 		table, err := os.ReadFile("/proc/self/mounts")
-		must(t, err)
+		assert.NoError(t, err)
 		return strings.Count(string(table), a.Alloc.ID.String())
 	}
 	if mounts() < 2 {
 		t.Fatal("the namespace and secrets/ are not both mounted")
 	}
-	must(t, r.Close())
-	must(t, os.Remove(filepath.Join(r.settings.Client.StateDir, databaseName)))
+	assert.NoError(t, r.Close())
+	assert.NoError(t, os.Remove(filepath.Join(r.settings.Client.StateDir, databaseName)))
 
 	r.open()
-	must(t, r.Assign(model.Assignment{Complete: true}))
-	equal(t, "mounts", mounts(), 0)
-	equal(t, "folders", len(r.host.Traces()), 0)
+	assert.NoError(t, r.Assign(model.Assignment{Complete: true}))
+	assert.Equal(t, "mounts", mounts(), 0)
+	assert.Equal(t, "folders", len(r.host.Traces()), 0)
 }
 
 func TestATaskFindsItsEnvironmentAndPayload(t *testing.T) {
@@ -176,5 +177,5 @@ func TestATaskFindsItsEnvironmentAndPayload(t *testing.T) {
 	}))
 	a.Job.Payload = []byte("payload")
 	r.assign(a)
-	equal(t, "output", r.stdout(a, "t", true), "dc1 yes payload 0\n")
+	assert.Equal(t, "output", r.stdout(a, "t", true), "dc1 yes payload 0\n")
 }

@@ -6,41 +6,16 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"reflect"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/config"
 	"github.com/drover-project/drover/internal/consul"
 	"github.com/drover-project/drover/internal/model"
 )
-
-const patience = 30 * time.Second
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting for", what)
-		}
-	}
-}
 
 // rig is a node and the uplink that records what it reports.
 type rig struct {
@@ -63,13 +38,13 @@ func agentSettings(dir string) (*config.Config, error) {
 
 func newRig(t testing.TB, adjust ...func(*config.Client)) *rig {
 	settings, err := agentSettings(t.TempDir())
-	must(t, err)
+	assert.NoError(t, err)
 	for _, change := range adjust {
 		change(&settings.Client)
 	}
 	r := &rig{t: t, settings: settings}
 	r.open()
-	t.Cleanup(func() { must(t, r.Destroy()) })
+	t.Cleanup(func() { assert.NoError(t, r.Destroy()) })
 	return r
 }
 
@@ -77,11 +52,11 @@ func (r *rig) open() {
 	r.reports = map[model.AllocID]model.AllocObserved{}
 	var err error
 	r.Node, err = New(Config{Agent: r.settings, Logger: slog.New(slog.DiscardHandler), Uplink: r, Consul: r.client})
-	must(r.t, err)
+	assert.NoError(r.t, err)
 }
 
 func (r *rig) reopen() {
-	must(r.t, r.Close())
+	assert.NoError(r.t, r.Close())
 	r.open()
 }
 
@@ -127,17 +102,17 @@ func (r *rig) state(a model.AssignedAlloc, task string) model.TaskState {
 
 func (r *rig) assign(allocs ...model.AssignedAlloc) {
 	r.t.Helper()
-	must(r.t, r.Assign(model.Assignment{Allocs: allocs}))
+	assert.NoError(r.t, r.Assign(model.Assignment{Allocs: allocs}))
 }
 
 func (r *rig) await(a model.AssignedAlloc, status model.AllocStatus) {
 	r.t.Helper()
-	eventually(r.t, "status "+string(status), func() bool { return r.observed(a).Status == status })
+	assert.Eventually(r.t, "status "+string(status), func() bool { return r.observed(a).Status == status })
 }
 
 func (r *rig) awaitEvent(a model.AssignedAlloc, task, kind string) {
 	r.t.Helper()
-	eventually(r.t, "event "+kind, func() bool { return slices.Contains(r.events(a, task), kind) })
+	assert.Eventually(r.t, "event "+kind, func() bool { return slices.Contains(r.events(a, task), kind) })
 }
 
 func (r *rig) run(a model.AssignedAlloc, status model.AllocStatus) model.AssignedAlloc {
@@ -158,7 +133,7 @@ func (r *rig) events(a model.AssignedAlloc, task string) []string {
 func (r *rig) stdout(a model.AssignedAlloc, task string, follow bool) string {
 	r.t.Helper()
 	var text []byte
-	must(r.t, r.Logs(r.t.Context(), LogQuery{Alloc: a.Alloc.ID, Task: task, Stream: "stdout", Follow: follow}, func(chunk LogChunk) error {
+	assert.NoError(r.t, r.Logs(r.t.Context(), LogQuery{Alloc: a.Alloc.ID, Task: task, Stream: "stdout", Follow: follow}, func(chunk LogChunk) error {
 		text = append(text, chunk.Data...)
 		return nil
 	}))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/api"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 )
 
@@ -30,7 +31,7 @@ func brokenService(t *testing.T, provider, onUpdate string) *model.Service {
 	t.Cleanup(server.Close)
 	return &model.Service{
 		Name: "web", Provider: provider, OnUpdate: onUpdate, Address: "127.0.0.1", PortLabel: strconv.Itoa(server.Listener.Addr().(*net.TCPAddr).Port),
-		Checks: []*model.Check{{Name: "alive", Type: "http", Path: "/", Interval: time.Second, Timeout: patience}},
+		Checks: []*model.Check{{Name: "alive", Type: "http", Path: "/", Interval: time.Second, Timeout: assert.Patience}},
 	}
 }
 
@@ -41,7 +42,7 @@ func TestChecksThatCountDecideTheVerdict(t *testing.T) {
 	r.assign(failing)
 	ignored := deployed(serving(brokenService(t, model.ProviderNomad, "ignore"), mock("main", forever)), 1, 0, time.Hour)
 	r.assign(ignored)
-	equal(t, "health with a check that is ignored", r.verdict(ignored).Health, model.Healthy)
+	assert.Equal(t, "health with a check that is ignored", r.verdict(ignored).Health, model.Healthy)
 	if verdict := r.verdict(failing); verdict.Health != model.Unhealthy || !strings.Contains(verdict.Cause, `check "alive" of service "web" is failing: HTTP 500 Internal Server Error: no database`) {
 		t.Errorf("the verdict is %+v", verdict)
 	}
@@ -54,17 +55,17 @@ func TestARestartWaitsUntilTheGroupsServiceIsKnownToBeWithdrawn(t *testing.T) {
 	a.Job.TaskGroups[0].ShutdownDelay = new(time.Millisecond)
 	listed := func() int { return len(r.observed(a).Services.All()) }
 	r.run(a, model.AllocRunning)
-	equal(t, "instances", listed(), 1)
+	assert.Equal(t, "instances", listed(), 1)
 
 	r.flushing.Lock()
-	must(t, r.Restart(a.Alloc.ID, api.AllocRestartRequest{TaskName: "main"}))
-	eventually(t, "the withdrawal", func() bool { return listed() == 0 })
+	assert.NoError(t, r.Restart(a.Alloc.ID, api.AllocRestartRequest{TaskName: "main"}))
+	assert.Eventually(t, "the withdrawal", func() bool { return listed() == 0 })
 	time.Sleep(100 * time.Millisecond) // for what must not happen
 	events := r.events(a, "main")
 	r.flushing.Unlock()
-	equal(t, "last event before the servers confirm", events[len(events)-1], "Restart Signaled")
+	assert.Equal(t, "last event before the servers confirm", events[len(events)-1], "Restart Signaled")
 
-	eventually(t, "the service's return", func() bool { return listed() == 1 })
-	equal(t, "restarts", r.state(a, "main").Restarts, 1)
-	equal(t, "the group's delay was kept", slices.Contains(r.events(a, "main"), "Waiting for shutdown delay"), true)
+	assert.Eventually(t, "the service's return", func() bool { return listed() == 1 })
+	assert.Equal(t, "restarts", r.state(a, "main").Restarts, 1)
+	assert.Equal(t, "the group's delay was kept", slices.Contains(r.events(a, "main"), "Waiting for shutdown delay"), true)
 }

@@ -14,6 +14,7 @@ import (
 	"testing/cryptotest"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/audit"
 	"github.com/drover-project/drover/internal/model"
 	"github.com/drover-project/drover/internal/state"
@@ -230,13 +231,9 @@ func (c *chance) checkDerived() {
 		}
 	}
 	var snapshot bytes.Buffer
-	if err := c.root.WriteSnapshot(&snapshot); err != nil {
-		c.t.Fatal(err)
-	}
+	assert.NoError(c.t, c.root.WriteSnapshot(&snapshot))
 	restored, err := state.ReadSnapshot(&snapshot)
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	assert.NoError(c.t, err)
 	for name, other := range map[string]*state.Root{"replica": c.replica, "snapshot": restored} {
 		if !reflect.DeepEqual(slices.Collect(state.Allocs.All(other)), slices.Collect(state.Allocs.All(c.replica))) || audit.Check(other) != nil ||
 			other.Revision() != c.root.Revision() || state.Allocs.Len(other) != state.Allocs.Len(c.root) {

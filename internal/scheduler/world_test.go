@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/audit"
 	"github.com/drover-project/drover/internal/jobspec"
 	"github.com/drover-project/drover/internal/model"
@@ -80,13 +81,9 @@ func (w *world) write(change func(*state.Tx)) (changed bool) {
 		w.t.Fatalf("%v; the last write made:\n%s", err, strings.Join(changed, "\n"))
 	}
 	var encoded bytes.Buffer
-	if err := tx.Encode(&encoded); err != nil {
-		w.t.Fatal(err)
-	}
+	assert.NoError(w.t, tx.Encode(&encoded))
 	stored, err := state.Decode(encoded.Bytes())
-	if err != nil {
-		w.t.Fatal(err)
-	}
+	assert.NoError(w.t, err)
 	w.replica = w.replica.Apply(stored[0]).Root
 	return true
 }
@@ -227,9 +224,7 @@ func (w *world) parse(id string, body ...string) *model.Job {
 	text := block(fmt.Sprintf("job %q", id), body...)
 	w.note("%s", strings.Join(strings.Fields(text), " "))
 	job, err := jobspec.Parse(jobspec.Source{Name: id, Text: []byte(text)})
-	if err != nil {
-		w.t.Fatal(err)
-	}
+	assert.NoError(w.t, err)
 	job.Canonicalize()
 	return job
 }
@@ -263,9 +258,7 @@ func (w *world) steer(id, what string, change func(*state.Tx, *model.Deployment)
 func (w *world) promote(id string) {
 	w.t.Helper()
 	w.steer(id, "promote", func(tx *state.Tx, d *model.Deployment) {
-		if err := Promote(tx, d, nil); err != nil {
-			w.t.Fatal(err)
-		}
+		assert.NoError(w.t, Promote(tx, d, nil))
 	})
 }
 

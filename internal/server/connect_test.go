@@ -14,6 +14,7 @@ import (
 
 	consulapi "github.com/hashicorp/consul/api"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/config"
 	"github.com/drover-project/drover/internal/consensus"
 	"github.com/drover-project/drover/internal/consul"
@@ -75,30 +76,14 @@ func (r *meshRig) startServer() {
 	cfg.AdvertiseAddrs.RPC, cfg.Consul = meshServer, *r.fake.Settings()
 	cfg.Consul.Token, cfg.Server.MinHeartbeatTTL, cfg.Server.HeartbeatGrace = "servers", time.Second, 2*time.Second
 	client, err := consul.NewClient(&cfg.Consul)
-	r.must(err)
+	assert.NoError(r.t, err)
 	port := link.NewPort(r.network.Listen(meshServer), meshServer, 0, quiet)
 	s, err := server.Open(server.Options{
 		Config: cfg, Port: port, Dial: r.network.Dialer(meshServer), Logger: quiet, Consul: client,
 		Memory: r.disk, Voters: []consensus.Peer{{ID: r.disk.ID, Address: meshServer}},
 	})
-	r.must(err)
+	assert.NoError(r.t, err)
 	r.Server, r.stopServer = s, background(r.t, port.Run, func(ctx context.Context) { _ = s.Run(ctx) })
-}
-
-func (r *meshRig) must(err error) {
-	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
-}
-
-func (r *meshRig) await(what string, holds func() bool) {
-	r.t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.t.Fatal("gave up waiting for", what)
-		}
-	}
 }
 
 // job is in Consul's namespace "shop", and has a task that does not use Connect.
@@ -115,39 +100,39 @@ func (r *meshRig) job(connect string) *model.Job {
 	      connect {
 	        sidecar_task { driver = "mock_driver" }
 	        ` + connect + "\n}\n}\n}\n}")})
-	r.must(err)
+	assert.NoError(r.t, err)
 	return job
 }
 
 func (r *meshRig) register(job *model.Job) {
 	r.t.Helper()
 	_, err := r.RegisterJob(r.t.Context(), server.RegisterRequest{Job: job})
-	r.must(err)
+	assert.NoError(r.t, err)
 }
 
 // issue runs a job with a sidecar, and gets its token as its node would.
 func (r *meshRig) issue() (alloc *model.Allocation, secret string) {
 	r.t.Helper()
 	r.register(r.job("sidecar_service {}"))
-	r.await("an allocation", func() bool {
+	assert.Eventually(r.t, "an allocation", func() bool {
 		for alloc = range state.Allocs.All(r.Store.Root()) {
 			return alloc.Observed.Status == model.AllocRunning
 		}
 		return false
 	})
 	secret, err := r.IssueMeshToken(r.t.Context(), r.node, alloc.ID, meshProxy)
-	r.must(err)
+	assert.NoError(r.t, err)
 	return alloc, secret
 }
 
 func (r *meshRig) stopJob(alloc *model.Allocation) {
 	_, err := r.DeregisterJob(r.t.Context(), server.DeregisterRequest{Job: alloc.Job.Key()})
-	r.must(err)
+	assert.NoError(r.t, err)
 }
 
 func (r *meshRig) awaitNoTokens() {
 	r.t.Helper()
-	r.await("the token and its record to go", func() bool { return len(r.mesh.Tokens()) == 0 && state.MeshTokens.Len(r.Store.Root()) == 0 })
+	assert.Eventually(r.t, "the token and its record to go", func() bool { return len(r.mesh.Tokens()) == 0 && state.MeshTokens.Len(r.Store.Root()) == 0 })
 	for _, request := range r.fake.Requests("/v1/acl/token") {
 		if request.Path != "/v1/acl/tokens" && request.Namespace != "shop" {
 			r.t.Errorf("%s %s was for namespace %q", request.Method, request.Path, request.Namespace)
@@ -164,7 +149,7 @@ func TestAMeshTokenIsMadeOnceAndOnlyItsAccessorIsStored(t *testing.T) {
 	r := newMeshRig(t)
 	alloc, secret := r.issue()
 	again, err := r.IssueMeshToken(t.Context(), r.node, alloc.ID, meshProxy)
-	r.must(err)
+	assert.NoError(t, err)
 	tokens, root := r.mesh.Tokens(), r.Store.Root()
 	if len(tokens) != 1 || tokens[0].SecretID != secret || again != secret {
 		t.Fatalf("two requests made %d tokens, and got %q and %q", len(tokens), secret, again)
@@ -177,7 +162,7 @@ func TestAMeshTokenIsMadeOnceAndOnlyItsAccessorIsStored(t *testing.T) {
 		t.Errorf("the token is %+v", token)
 	}
 	var snapshot bytes.Buffer
-	r.must(root.WriteSnapshot(&snapshot))
+	assert.NoError(t, root.WriteSnapshot(&snapshot))
 	if !bytes.Contains(snapshot.Bytes(), []byte(token.AccessorID)) || bytes.Contains(snapshot.Bytes(), []byte(secret)) {
 		t.Error("the state must hold the accessor and not the secret")
 	}
@@ -196,8 +181,8 @@ func TestAMeshTokenIsOnlyForALiveConnectTaskOfTheNodeThatAsks(t *testing.T) {
 	client.Dial = r.network.Dialer("other")
 	other := sim.NewNode(sim.Spec{Name: "other", Datacenter: "dc1", CPU: 1, MemoryMB: 1}, client.Report)
 	otherID := other.Identity().ID
-	background(r.t, func(ctx context.Context) { client.Run(ctx, other) })
-	r.await("another node", func() bool { return state.Nodes.Get(r.Store.Root(), otherID) != nil })
+	background(t, func(ctx context.Context) { client.Run(ctx, other) })
+	assert.Eventually(t, "another node", func() bool { return state.Nodes.Get(r.Store.Root(), otherID) != nil })
 
 	expect("another node", server.Forbidden, otherID, alloc.ID, meshProxy)
 	expect("no such allocation", server.NotFound, r.node, model.NewID[model.AllocID](), meshProxy)
@@ -206,7 +191,7 @@ func TestAMeshTokenIsOnlyForALiveConnectTaskOfTheNodeThatAsks(t *testing.T) {
 
 	r.holdReports.Lock()
 	r.stopJob(alloc)
-	r.await("the order to stop", func() bool { return !state.Allocs.Get(r.Store.Root(), alloc.ID).Live() })
+	assert.Eventually(t, "the order to stop", func() bool { return !state.Allocs.Get(r.Store.Root(), alloc.ID).Live() })
 	expect("an allocation that is to stop", server.Conflict, r.node, alloc.ID, meshProxy)
 	kept := len(r.mesh.Tokens())
 	r.holdReports.Unlock()
@@ -228,7 +213,7 @@ func TestARevocationIsRetriedUntilConsulAgrees(t *testing.T) {
 	alloc, _ := r.issue()
 	r.fake.Edit(func() { r.mesh.FailDeletes = true })
 	r.stopJob(alloc)
-	r.await("a second attempt", func() bool {
+	assert.Eventually(t, "a second attempt", func() bool {
 		return len(slices.DeleteFunc(r.fake.Requests("/v1/acl/token/"), func(r consultest.Request) bool { return r.Method != http.MethodDelete })) > 1
 	})
 	r.fake.Edit(func() { r.mesh.FailDeletes = false })
@@ -243,7 +228,7 @@ func TestANewLeaderFinishesARevocation(t *testing.T) {
 		t.Errorf("a request during an outage got %v", err)
 	}
 	r.stopJob(alloc)
-	r.await("the allocation's end", func() bool { return state.Allocs.Get(r.Store.Root(), alloc.ID).Ended() })
+	assert.Eventually(t, "the allocation's end", func() bool { return state.Allocs.Get(r.Store.Root(), alloc.ID).Ended() })
 	r.stopServer()
 	r.fake.SetDown(false)
 	r.startServer()
@@ -266,7 +251,7 @@ func TestOnlyThisClustersOrphansAreSwept(t *testing.T) {
 	}
 	r.startServer()
 	var left []string
-	r.await("the sweep", func() bool {
+	assert.Eventually(t, "the sweep", func() bool {
 		left = nil
 		for _, token := range r.mesh.Tokens() {
 			left = append(left, token.AccessorID)
@@ -301,7 +286,7 @@ func TestAGatewaysEntryIsWrittenWithItsJobOrNeitherIs(t *testing.T) {
 	r.register(r.job(ingressOn(1)))
 	r.register(r.job("gateway {\nterminating {\nservice { name = \"db\" }\n}\n}"))
 	_, err := r.PlanJob(t.Context(), r.job(ingressOn(2)), true)
-	r.must(err)
+	assert.NoError(t, err)
 	if _, err := r.RegisterJob(t.Context(), server.RegisterRequest{Job: r.job(ingressOn(3)), EnforceIndex: new(uint64(0))}); !refusedAs(err, server.Conflict) {
 		t.Errorf("with a stale index: got %v", err)
 	}
@@ -313,7 +298,7 @@ func TestAGatewaysEntryIsWrittenWithItsJobOrNeitherIs(t *testing.T) {
 	}
 	r.fake.SetDown(false)
 	_, err = r.RevertJob(t.Context(), key, 0, nil)
-	r.must(err)
+	assert.NoError(t, err)
 	const first = "shop{ingress-gateway api [{1}] []}"
 	if got, want := r.entries(), []string{first, "shop{terminating-gateway api [] [{db}]}", first}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
@@ -325,12 +310,12 @@ func TestADeploymentThatRevertsPutsTheEntryBack(t *testing.T) {
 	key := model.JobKey{Namespace: model.DefaultNamespace, ID: "api"}
 	current := func() *model.Job { _, job := r.Store.Root().Job(key); return job }
 	r.register(r.job(ingressOn(1)))
-	r.await("a stable version", func() bool { return current().Stable })
+	assert.Eventually(t, "a stable version", func() bool { return current().Stable })
 	r.holdReports.Lock()
 	defer r.holdReports.Unlock()
 	r.register(r.job(ingressOn(2)))
-	r.await("its deployment", func() bool { return r.Store.Root().Deployment(current()) != nil })
+	assert.Eventually(t, "its deployment", func() bool { return r.Store.Root().Deployment(current()) != nil })
 	_, err := r.FailDeployment(t.Context(), r.Store.Root().Deployment(current()).ID)
-	r.must(err)
-	r.await("the first entry again", func() bool { written := r.entries(); return len(written) == 3 && written[2] == written[0] })
+	assert.NoError(t, err)
+	assert.Eventually(t, "the first entry again", func() bool { written := r.entries(); return len(written) == 3 && written[2] == written[0] })
 }

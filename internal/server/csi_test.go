@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/audit"
 	"github.com/drover-project/drover/internal/config"
 	"github.com/drover-project/drover/internal/consensus"
@@ -83,7 +84,7 @@ func withCSI(t *testing.T, test func(*csiRig)) {
 			return err
 		})
 		r.expect("c", csi.ValidateVolume).succeed()
-		r.must(<-registered)
+		assert.NoError(r.t, <-registered)
 		test(r)
 		r.expectNothing()
 	})
@@ -104,7 +105,7 @@ func (r *csiRig) startServer() {
 	s, err := server.Open(server.Options{
 		Config: cfg, Port: port, Dial: r.network.Dialer(address), Logger: quiet, Memory: r.disk, Voters: []consensus.Peer{{ID: r.disk.ID, Address: address}},
 	})
-	r.must(err)
+	assert.NoError(r.t, err)
 	r.Server, r.stopServer = s, r.background(port.Run, func(ctx context.Context) { _ = s.Run(ctx) })
 }
 
@@ -150,13 +151,6 @@ func (c *openCall) succeed() {
 
 func (c *openCall) fail(kind csi.Kind) { c.answer <- csi.Result{Failure: csi.Errorf(kind, "scripted")} }
 
-func (r *csiRig) must(err error) {
-	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
-}
-
 func (r *csiRig) begin(request func() error) <-chan error {
 	done := make(chan error, 1)
 	go func() { done <- request() }()
@@ -166,7 +160,7 @@ func (r *csiRig) begin(request func() error) <-chan error {
 func (r *csiRig) settle() {
 	r.t.Helper()
 	time.Sleep(5 * time.Second)
-	r.must(audit.Check(r.Store.Root()))
+	assert.NoError(r.t, audit.Check(r.Store.Root()))
 }
 
 func (r *csiRig) expect(node string, op csi.Op) *openCall {
@@ -176,7 +170,7 @@ func (r *csiRig) expect(node string, op csi.Op) *openCall {
 		if call.node != node || call.Op != op {
 			r.t.Fatalf("node %s got %s, want %s on %s", call.node, call.Op, op, node)
 		}
-		r.must(audit.Check(r.Store.Root()))
+		assert.NoError(r.t, audit.Check(r.Store.Root()))
 		return call
 	case <-time.After(2 * time.Minute):
 		r.t.Fatalf("node %s never got %s", node, op)
@@ -212,9 +206,9 @@ func (r *csiRig) run(id, node string, mode model.CSIMode, group ...string) *mode
 	    %s
 	  }
 	}`, id, node, mode.AccessMode, id == "reader", strings.Join(group, "\n"))})
-	r.must(err)
+	assert.NoError(r.t, err)
 	_, err = r.RegisterJob(r.t.Context(), server.RegisterRequest{Job: job})
-	r.must(err)
+	assert.NoError(r.t, err)
 	return r.live(id)
 }
 
@@ -245,13 +239,13 @@ func (r *csiRig) attach(alloc *model.Allocation) *model.Allocation {
 	r.t.Helper()
 	asked := r.ask(alloc, 0)
 	r.expect("c", csi.Attach).succeed()
-	r.must(<-asked)
+	assert.NoError(r.t, <-asked)
 	return alloc
 }
 
 func (r *csiRig) stop(alloc *model.Allocation, purge bool) {
 	_, err := r.DeregisterJob(r.t.Context(), server.DeregisterRequest{Job: alloc.Job.Key(), Purge: purge})
-	r.must(err)
+	assert.NoError(r.t, err)
 }
 
 func (r *csiRig) wantHolders(want ...*model.Allocation) {
@@ -297,7 +291,7 @@ func TestAReleaseGoesOnAfterAFaultAtAnyStep(t *testing.T) {
 				withCSI(t, func(r *csiRig) {
 					old := r.attach(r.run("db", "a", oneWriter))
 					_, err := r.StopAlloc(r.t.Context(), old.ID, false)
-					r.must(err)
+					assert.NoError(r.t, err)
 					next := r.live("db")
 					for _, step := range steps {
 						call := r.expect(step.node, step.op)
@@ -323,7 +317,7 @@ func TestAReplacementWaitsForTheRelease(t *testing.T) {
 		"update": func(r *csiRig, _ *model.Allocation) { r.run("db", "b", oneWriter, `meta { release = "2" }`) },
 		"drain": func(r *csiRig, old *model.Allocation) {
 			_, err := r.DrainNode(r.t.Context(), server.DrainRequest{Node: old.NodeID, Drain: &model.Drain{}})
-			r.must(err)
+			assert.NoError(r.t, err)
 		},
 		"reschedule": func(r *csiRig, old *model.Allocation) {
 			r.nodes["a"].client.Report(model.AllocReport{ID: old.ID, Observed: model.AllocObserved{Status: model.AllocFailed}})
@@ -349,7 +343,7 @@ func TestAReplacementWaitsForTheRelease(t *testing.T) {
 				r.expectNothing()
 				detach.succeed()
 				r.expect("c", csi.Attach).succeed()
-				r.must(<-asked)
+				assert.NoError(r.t, <-asked)
 				r.wantHolders(next)
 			})
 		})
@@ -363,7 +357,7 @@ func TestALostNodesClaimsAreFreed(t *testing.T) {
 				old := r.attach(r.run("db", "a", oneWriter))
 				if when == "while it unmounts" {
 					_, err := r.StopAlloc(r.t.Context(), old.ID, false)
-					r.must(err)
+					assert.NoError(r.t, err)
 					r.expect("a", csi.Unmount)
 				}
 				r.network.Isolate("a")
@@ -393,7 +387,7 @@ func TestALostNodeThatItsControllerCannotFindMayStillBeAttached(t *testing.T) {
 		r.settle()
 		retry.fail(csi.NotFound)
 		r.expect("c", csi.Detach).fail(csi.NotFound)
-		r.must(<-detached)
+		assert.NoError(r.t, <-detached)
 		r.wantHolders(r.attach(r.live("db")))
 	})
 }
@@ -417,7 +411,7 @@ func TestAFileSystemThatFailedToGrowIsNotForgotten(t *testing.T) {
 		}
 		grown = grow()
 		r.expect("a", csi.ExpandMount).succeed()
-		r.must(<-grown)
+		assert.NoError(r.t, <-grown)
 	})
 }
 
@@ -431,7 +425,7 @@ func TestADisconnectedNodeKeepsItsClaimUntilItIsDetached(t *testing.T) {
 		}
 		detached := r.begin(func() error { _, err := r.DetachCSIVolume(r.t.Context(), dbVolume, old.NodeID); return err })
 		r.expect("c", csi.Detach).succeed()
-		r.must(<-detached)
+		assert.NoError(r.t, <-detached)
 		r.wantHolders(r.attach(r.live("db")))
 	})
 }
@@ -477,7 +471,7 @@ func TestClaimsOnANodeShareItsAttachmentAndTakeTurns(t *testing.T) {
 		r.expectNothing()
 		call.succeed()
 		r.expect("c", csi.Attach).succeed()
-		r.must(errors.Join(<-first, <-second))
+		assert.NoError(r.t, errors.Join(<-first, <-second))
 
 		r.stop(one, false)
 		r.expect("a", csi.Unmount).succeed()
@@ -519,7 +513,7 @@ func TestAVolumeThatMayBeDeletedTakesNoClaims(t *testing.T) {
 		}
 		removed = remove()
 		r.expect("c", csi.DeleteVolume).succeed()
-		r.must(<-removed)
+		assert.NoError(r.t, <-removed)
 		if state.CSIVolumes.Len(r.Store.Root()) != 0 {
 			r.t.Error("it is still registered")
 		}
@@ -544,12 +538,12 @@ func TestADrainLeavesAPluginUntilItsClaimsAreReleased(t *testing.T) {
 				    }
 				  }
 				}`, kind)})
-				r.must(err)
+				assert.NoError(r.t, err)
 				_, err = r.RegisterJob(r.t.Context(), server.RegisterRequest{Job: job})
-				r.must(err)
+				assert.NoError(r.t, err)
 				user := r.attach(r.run("db", "a", oneWriter))
 				_, err = r.DrainNode(r.t.Context(), server.DrainRequest{Node: user.NodeID, Drain: &model.Drain{}})
-				r.must(err)
+				assert.NoError(r.t, err)
 				r.expect("a", csi.Unmount).succeed()
 				detach := r.expect("c", csi.Detach)
 				if r.live("plugin") == nil {

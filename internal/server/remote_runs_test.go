@@ -13,6 +13,7 @@ import (
 	"unsafe"
 
 	"github.com/drover-project/drover/internal/api"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/audit"
 	"github.com/drover-project/drover/internal/config"
 	"github.com/drover-project/drover/internal/consensus"
@@ -63,11 +64,10 @@ func withRemoteRig(t *testing.T, name string, test func(*remoteRig)) {
 	})
 }
 
+// must is for a request whose reply does not matter.
 func (r *remoteRig) must(_ any, err error) {
 	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
+	assert.NoError(r.t, err)
 }
 
 func (r *remoteRig) startServer() {
@@ -78,7 +78,7 @@ func (r *remoteRig) startServer() {
 	s, err := server.Open(server.Options{
 		Config: cfg, Port: port, Dial: r.network.Dialer(remoteServer), Logger: quiet, Memory: r.disk, Voters: []consensus.Peer{{ID: r.disk.ID, Address: remoteServer}},
 	})
-	r.must(nil, err)
+	assert.NoError(r.t, err)
 	r.Server, r.stop = s, background(r.t, port.Run, func(ctx context.Context) { _ = s.Run(ctx) })
 	r.settle()
 }
@@ -88,7 +88,7 @@ func (r *remoteRig) settle() {
 	r.t.Helper()
 	time.Sleep(6 * time.Second)
 	synctest.Wait()
-	r.must(nil, audit.Check(r.Store.Root()))
+	assert.NoError(r.t, audit.Check(r.Store.Root()))
 }
 
 func (r *remoteRig) addNode() model.NodeID { return r.addNodeAt("here") }
@@ -136,7 +136,7 @@ func (r *remoteRig) register(count int, release, group string) {
 	    }
 	  }
 	}`, count, group, release)})
-	r.must(nil, err)
+	assert.NoError(r.t, err)
 	r.must(r.RegisterJob(r.t.Context(), server.RegisterRequest{Job: job}))
 	r.settle()
 }
@@ -159,7 +159,7 @@ func (r *remoteRig) running() (allocs []*model.Allocation) {
 func (r *remoteRig) claim(alloc *model.Allocation) api.RemoteClaim {
 	r.t.Helper()
 	claim, err := r.ClaimRemoteRun(r.t.Context(), alloc.NodeID, alloc.ID, api.RemoteClaimRequest{Task: "t"})
-	r.must(nil, err)
+	assert.NoError(r.t, err)
 	return claim
 }
 
@@ -214,7 +214,7 @@ func TestARemoteTaskPassesToItsReplacement(t *testing.T) {
 		second := r.addNode()
 		r.silence(first.NodeID)
 		r.silence(second)
-		r.must(nil, r.CollectGarbage(r.t.Context()))
+		assert.NoError(r.t, r.CollectGarbage(r.t.Context()))
 		r.stop()
 		r.startServer()
 		third := r.addNode()
@@ -328,14 +328,14 @@ func TestARemoteTaskThatNoNodeHoldsIsStoppedByAnother(t *testing.T) {
 				first, run := r.begin(group)
 				r.silence(first.NodeID)
 				act(r)
-				r.must(nil, r.CollectGarbage(r.t.Context()))
+				assert.NoError(r.t, r.CollectGarbage(r.t.Context()))
 				r.stop()
 				r.startServer()
 				one, other := r.addNode(), r.addNode()
 				r.orphans(one, run)
 				r.orphans(other) // until the first has had its time
 				r.orphans(other, run)
-				r.must(nil, r.SettleOrphan(r.t.Context(), api.OrphanOutcome{Run: run, Found: true}))
+				assert.NoError(r.t, r.SettleOrphan(r.t.Context(), api.OrphanOutcome{Run: run, Found: true}))
 				if r.stored(run) {
 					r.t.Error("it is still stored")
 				}
@@ -399,10 +399,10 @@ func TestARemoteTaskThatStartsLateIsStillStopped(t *testing.T) {
 		alloc := r.running()[0]
 		run := r.claim(alloc).Run
 		r.deregister(true)
-		r.must(nil, r.SettleOrphan(r.t.Context(), api.OrphanOutcome{Run: run}))
+		assert.NoError(r.t, r.SettleOrphan(r.t.Context(), api.OrphanOutcome{Run: run}))
 		r.orphans(node, run)
 		time.Sleep(5 * time.Minute)
-		r.must(nil, r.SettleOrphan(r.t.Context(), api.OrphanOutcome{Run: run}))
+		assert.NoError(r.t, r.SettleOrphan(r.t.Context(), api.OrphanOutcome{Run: run}))
 		if r.stored(run) {
 			r.t.Fatal("a run that never started is kept for ever")
 		}
@@ -449,7 +449,7 @@ func TestRemoteTasksOutliveAnyHistoryOfNodes(t *testing.T) {
 					silent[node] = false
 					r.connect(node)
 				case state.Nodes.Get(r.Store.Root(), node).Ineligible:
-					r.must(nil, undrain(r.t.Context(), r.Server, node))
+					assert.NoError(r.t, undrain(r.t.Context(), r.Server, node))
 					r.settle()
 				case random.IntN(2) == 0:
 					r.drain(node)
@@ -458,7 +458,7 @@ func TestRemoteTasksOutliveAnyHistoryOfNodes(t *testing.T) {
 					r.silence(node)
 				}
 				if random.IntN(4) == 0 {
-					r.must(nil, r.CollectGarbage(r.t.Context()))
+					assert.NoError(r.t, r.CollectGarbage(r.t.Context()))
 				}
 				for run := range maps.Keys(runs) {
 					if row := state.RemoteRuns.Get(r.Store.Root(), run); len(runs) != 3 || row.DoomedAt != 0 {

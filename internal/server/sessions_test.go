@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/link"
 	"github.com/drover-project/drover/internal/link/linktest"
 	"github.com/drover-project/drover/internal/model"
@@ -31,13 +32,9 @@ func connect(t *testing.T, node link.Node) *link.Session {
 	workers.Go(func() { port.Run(t.Context()) })
 	workers.Go(func() { client.Run(t.Context(), node) })
 	conn, err := port.Sessions.Accept()
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	session, err := link.Accept(conn, new(link.Lanes))
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	t.Cleanup(session.Close)
 	workers.Go(func() {
 		session.Serve(time.Hour, func([]model.AllocReport, *model.Fingerprint) error { return nil }, func(error) {})
@@ -58,9 +55,7 @@ func TestANodeGetsItsNewsThoughTheWritesNeverPause(t *testing.T) {
 					state.Allocs.Put(tx, &model.Allocation{ID: model.NewID[model.AllocID](), NodeID: id, Job: job.Ref()})
 					return nil
 				})
-				if err != nil {
-					t.Fatal(err)
-				}
+				assert.NoError(t, err)
 				s.gather([]*state.Tx{tx})
 				synctest.Wait()
 			}

@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/audit"
 	"github.com/drover-project/drover/internal/config"
 	"github.com/drover-project/drover/internal/consensus"
@@ -166,9 +167,7 @@ func (c *cluster) start(m *member) {
 	}
 	port := link.NewPort(c.network.Listen(m.address), m.address, 0, quiet)
 	s, err := server.Open(server.Options{Config: cfg, Port: port, Dial: c.network.Dialer(m.address), Memory: m.disk, Voters: voters, Logger: quiet})
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	assert.NoError(c.t, err)
 	ctx, cancel := context.WithCancel(c.life)
 	var parts sync.WaitGroup
 	parts.Go(func() { port.Run(ctx) })
@@ -333,9 +332,7 @@ func (c *cluster) stored(root *state.Root) *state.Root {
 	if err == nil {
 		root, err = state.ReadSnapshot(&snapshot)
 	}
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	assert.NoError(c.t, err)
 	return root
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 	"github.com/drover-project/drover/internal/server"
 	"github.com/drover-project/drover/internal/state"
@@ -31,9 +32,7 @@ func TestALockLastsWhileRenewedAndLapsesWithItsDelayAcrossAFailover(t *testing.T
 			VariableKey: model.VariableKey{Namespace: "default", Path: "lock"}, Lock: model.VariableLock{TTL: 10 * time.Second, Delay: 5 * time.Second},
 		}
 		v, err := leader.running.AcquireLock(c.life, claim)
-		if err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, err)
 		holder := server.VariableWrite{VariableKey: claim.VariableKey, Lock: model.VariableLock{ID: v.Lock.ID}}
 		renewAfter := func(d time.Duration) error {
 			time.Sleep(d)
@@ -44,9 +43,7 @@ func TestALockLastsWhileRenewedAndLapsesWithItsDelayAcrossAFailover(t *testing.T
 			time.Sleep(d)
 			return state.Variables.Get(leader.running.Store.Root(), claim.VariableKey).Lock != nil
 		}
-		if err := errors.Join(renewAfter(8*time.Second), renewAfter(8*time.Second)); err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, errors.Join(renewAfter(8*time.Second), renewAfter(8*time.Second)))
 
 		time.Sleep(8 * time.Second)
 		leader.stop()
@@ -70,9 +67,7 @@ func TestAHolderMayAcquireItsLockAgainOnlyUntilItLapses(t *testing.T) {
 		leader := c.awaitLeading().running
 		claim := server.VariableWrite{VariableKey: model.VariableKey{Namespace: "default", Path: "lock"}, Lock: model.VariableLock{TTL: 10 * time.Second}}
 		v, err := leader.AcquireLock(c.life, claim)
-		if err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, err)
 		claim.Lock.ID = v.Lock.ID
 		if v, err = leader.AcquireLock(c.life, claim); err != nil || v.Lock.ID != claim.Lock.ID {
 			t.Fatalf("in time: %v", err)

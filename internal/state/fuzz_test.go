@@ -5,6 +5,7 @@ import (
 	"io"
 	"testing"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/codec"
 	"github.com/drover-project/drover/internal/fuzztest"
 	"github.com/drover-project/drover/internal/model"
@@ -14,9 +15,7 @@ func FuzzSnapshot(f *testing.F) {
 	seed := func(table uint8, rows any) {
 		var data bytes.Buffer
 		for _, part := range []any{snapshotHeader{Format, 7}, snapshotChunk[any]{Table: table, Rows: rows}, snapshotChunk[[]int]{}} {
-			if err := codec.Append(&data, part); err != nil {
-				f.Fatal(err)
-			}
+			assert.NoError(f, codec.Append(&data, part))
 		}
 		f.Add(data.Bytes())
 	}

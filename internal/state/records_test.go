@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/codec"
 	"github.com/drover-project/drover/internal/codec/codectest"
 	"github.com/drover-project/drover/internal/model"
@@ -30,42 +31,36 @@ func storedTypes() map[string]any {
 func (*Table[K, R]) newOp() any { return new(op[K, R]) }
 
 func TestEveryFieldThatAReleaseStoredIsRead(t *testing.T) {
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	if *release != "" {
 		records := storedTypes()
 		for _, record := range records {
 			codectest.Fill(record)
 		}
 		data, err := codec.Marshal(records)
-		must(err)
-		must(os.WriteFile(filepath.Join("testdata", "records-"+*release+".cbor"), data, 0o644))
+		assert.NoError(t, err)
+		assert.NoError(t, os.WriteFile(filepath.Join("testdata", "records-"+*release+".cbor"), data, 0o644))
 	}
 	files, err := filepath.Glob("testdata/records-*.cbor")
-	if must(err); len(files) == 0 {
+	if assert.NoError(t, err); len(files) == 0 {
 		t.Fatal("there are no records of any release")
 	}
 	for _, file := range files {
 		data, err := os.ReadFile(file)
-		must(err)
+		assert.NoError(t, err)
 		var records map[string]codec.Raw
-		must(codec.Unmarshal(data, &records))
+		assert.NoError(t, codec.Unmarshal(data, &records))
 		types := storedTypes()
 		for name, stored := range records {
 			if types[name] == nil {
 				t.Errorf("%s: nothing reads %s", file, name)
 				continue
 			}
-			must(codec.Unmarshal(stored, types[name]))
+			assert.NoError(t, codec.Unmarshal(stored, types[name]))
 			again, err := codec.Marshal(types[name])
-			must(err)
+			assert.NoError(t, err)
 			var old, now any
-			must(codec.Unmarshal(stored, &old))
-			must(codec.Unmarshal(again, &now))
+			assert.NoError(t, codec.Unmarshal(stored, &old))
+			assert.NoError(t, codec.Unmarshal(again, &now))
 			for _, loss := range codectest.Lost(name, old, now) {
 				t.Errorf("%s: %s (%s)", file, loss, reflect.TypeOf(types[name]))
 			}

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 )
 
@@ -28,9 +29,7 @@ func TestTheCatalogFollowsAllocations(t *testing.T) {
 			alloc = Allocs.Update(tx, alloc, step.edit)
 			return nil
 		})
-		if err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, err)
 		root = tx.Root
 		rows := 0
 		for range root.Instances("", "web") {

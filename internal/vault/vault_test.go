@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/config"
 )
 
@@ -34,9 +35,7 @@ func TestAReadTellsWhatIsAbsentFromWhatMayPass(t *testing.T) {
 			}))
 			defer server.Close()
 			client, err := NewClient(&config.Vault{Enabled: true, Address: server.URL})
-			if err != nil {
-				t.Fatal(err)
-			}
+			assert.NoError(t, err)
 			data, err := client.Read(t.Context(), Token{Secret: "s"}, "kv/db")
 			if (data != nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) || Passing(err) != c.passing {
 				t.Errorf("got %v, %v, passing: %v; want %q, passing: %v", data, err, Passing(err), c.want, c.passing)

@@ -13,20 +13,14 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func TestOnlyAFreshTokenOfTheProviderForThisAudienceIsBelieved(t *testing.T) {
 	public, private, _ := ed25519.GenerateKey(nil)
 	_, stranger, _ := ed25519.GenerateKey(nil)
-	publicPEM := pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(public))})
+	publicPEM := pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: assert.Must(x509.MarshalPKIXPublicKey(public))})
 	method := &model.AuthMethod{Config: &model.AuthConfig{
 		JWTValidationPubKeys: []string{string(publicPEM)}, BoundAudiences: []string{"drover"}, BoundIssuer: []string{"ci"},
 	}}
@@ -34,7 +28,7 @@ func TestOnlyAFreshTokenOfTheProviderForThisAudienceIsBelieved(t *testing.T) {
 	sign := func(algorithm jose.SignatureAlgorithm, key any, changes map[string]any) string {
 		claims := map[string]any{"iss": "ci", "aud": "drover", "exp": in(time.Hour), "iat": in(0)}
 		maps.Copy(claims, changes)
-		return must(jwt.Signed(must(jose.NewSigner(jose.SigningKey{Algorithm: algorithm, Key: key}, nil))).Claims(claims).Serialize())
+		return assert.Must(jwt.Signed(assert.Must(jose.NewSigner(jose.SigningKey{Algorithm: algorithm, Key: key}, nil))).Claims(claims).Serialize())
 	}
 	var providers Providers
 	if claims, err := providers.VerifyJWT(t.Context(), method, sign(jose.EdDSA, private, nil)); err != nil || claims["iss"] != "ci" {
@@ -56,7 +50,7 @@ func TestOnlyAFreshTokenOfTheProviderForThisAudienceIsBelieved(t *testing.T) {
 }
 
 func TestSelectorsAndNamesSeeTheMappedClaims(t *testing.T) {
-	user := must(Map(&model.AuthMethod{Name: "sso", Config: &model.AuthConfig{
+	user := assert.Must(Map(&model.AuthMethod{Name: "sso", Config: &model.AuthConfig{
 		ClaimMappings:     map[string]string{"/org/team": "team", "level": "level"},
 		ListClaimMappings: map[string]string{"groups": "groups"},
 	}}, Claims{"org": map[string]any{"team": "shop"}, "level": 3.0, "groups": []any{"ops"}, "admin": "yes"}))

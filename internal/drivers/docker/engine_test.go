@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/drover-project/drover/driver"
+	"github.com/drover-project/drover/internal/assert"
 )
 
 // Docker 29 refuses the API of Docker 20.10, and an agent may outlast the upgrade.
@@ -29,14 +30,14 @@ func TestAnEngineThatIsUpgradedIsSpokenToInItsVersion(t *testing.T) {
 	}))
 	defer engine.Close()
 	made, err := newDriver(driver.Setup{Logger: slog.New(slog.DiscardHandler), Config: fmt.Appendf(nil, `{"endpoint": "tcp://%s"}`, engine.Listener.Addr())})
-	must(t, err)
+	assert.NoError(t, err)
 	d := made.(*docker)
-	defer func() { must(t, d.Close()) }()
+	defer func() { assert.NoError(t, d.Close()) }()
 
 	for _, now := range []release{{"20.10.24", "1.41", "1.41"}, {"29.0.0", "1.52", "1.52"}, {"24.0.9", "1.43", "1.43"}} {
 		running.Store(&now)
 		found := d.Fingerprint(t.Context())
-		equal(t, "health and version", []string{found.Description, found.Attributes["driver.docker.version"]}, []string{"Healthy", now.name})
+		assert.Equal(t, "health and version", []string{found.Description, found.Attributes["driver.docker.version"]}, []string{"Healthy", now.name})
 	}
 	running.Store(&release{"99.0.0", "1.99", "1.99"})
 	if found := d.Fingerprint(t.Context()); found.Healthy || !strings.Contains(found.Description, "too old") {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/driver"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/drivers/logfile"
 )
 
@@ -22,7 +23,7 @@ func TestOutputIsWrittenOnceWhereverAnAgentDies(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		spec := newSpec(t, `{}`)
 		spec.Logs = driver.Logs{MaxFiles: 100, MaxFileBytes: 200}
-		must(t, os.MkdirAll(folder(spec), 0o700))
+		assert.NoError(t, os.MkdirAll(folder(spec), 0o700))
 
 		var frames [][]byte
 		var want strings.Builder
@@ -39,18 +40,18 @@ func TestOutputIsWrittenOnceWhereverAnAgentDies(t *testing.T) {
 		for sent := 0; sent < len(frames); {
 			sent = min(sent+1+random.IntN(15), len(frames))
 			stdout, err := openStream(spec, "stdout")
-			must(t, err)
+			assert.NoError(t, err)
 			stderr, err := openStream(spec, "stderr")
-			must(t, err)
+			assert.NoError(t, err)
 			before := stdout.files.Position()
 			_, err = copyEntries(&entryReader{source: bufio.NewReader(bytes.NewReader(bytes.Join(frames[:sent], nil)))}, stdout, stderr)
-			must(t, err)
+			assert.NoError(t, err)
 			after := stdout.files.Position()
 			written := min(stdout.files.Since(before), after.Offset)
 			stdout.close()
 			stderr.close()
 			if sent < len(frames) {
-				must(t, os.Truncate(logPath(spec, int(after.Index)), after.Offset-random.Int64N(written+1)))
+				assert.NoError(t, os.Truncate(logPath(spec, int(after.Index)), after.Offset-random.Int64N(written+1)))
 			}
 		}
 

@@ -3,35 +3,21 @@ package docker
 import (
 	"os"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/drover-project/drover/driver"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/drivers/logfile"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %+v, want %+v", what, got, want)
-	}
-}
 
 func newSpec(t *testing.T, config string) *driver.TaskSpec {
 	root := t.TempDir()
 	task := filepath.Join(root, "t")
 	dirs := driver.Dirs{Root: root, Alloc: root + "/alloc", Task: task, Local: task + "/local", Secrets: task + "/secrets"}
-	must(t, os.MkdirAll(dirs.Local, 0o755))
-	must(t, os.MkdirAll(filepath.Join(root, logfile.Dir), 0o755))
+	assert.NoError(t, os.MkdirAll(dirs.Local, 0o755))
+	assert.NoError(t, os.MkdirAll(filepath.Join(root, logfile.Dir), 0o755))
 	return &driver.TaskSpec{
 		AllocID: "id", Name: "t", Config: []byte(config), Dirs: dirs, StateDir: t.TempDir(),
 		Resources: driver.Resources{CPUMHz: 500, CoreMHz: 2000, MemoryMB: 64, MemoryLimitMB: 64},
@@ -41,9 +27,9 @@ func newSpec(t *testing.T, config string) *driver.TaskSpec {
 func planOf(t *testing.T, spec *driver.TaskSpec, runtimes ...string) (*plan, error) {
 	t.Helper()
 	plugin, err := readPluginConfig(nil)
-	must(t, err)
+	assert.NoError(t, err)
 	var task taskConfig
-	must(t, taskSchema().Decode(spec.Config, &task))
+	assert.NoError(t, taskSchema().Decode(spec.Config, &task))
 	return newPlan(plugin, &engineFacts{runtimes: runtimes}, spec, &task)
 }
 
@@ -71,8 +57,8 @@ func TestFaultsAreNamed(t *testing.T) {
 	} {
 		spec := newSpec(t, `{"image": "redis:7", `+setting+`}`)
 		outside := t.TempDir()
-		must(t, os.Symlink(outside, spec.Dirs.Local+"/link"))
-		must(t, os.Symlink(outside+"/absent", spec.Dirs.Local+"/dangling"))
+		assert.NoError(t, os.Symlink(outside, spec.Dirs.Local+"/link"))
+		assert.NoError(t, os.Symlink(outside+"/absent", spec.Dirs.Local+"/dangling"))
 		if _, err := planOf(t, spec); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want a mention of %s", setting, err, want)
 		}
@@ -94,9 +80,9 @@ func TestLimits(t *testing.T) {
 		spec := newSpec(t, `{"image": "redis:7", `+c.setting+`}`)
 		spec.Resources.MemoryLimitMB = c.granted
 		p, err := planOf(t, spec)
-		must(t, err)
+		assert.NoError(t, err)
 		host := p.HostConfig
-		equal(t, c.setting, []int64{host.Memory >> 20, host.MemoryReservation >> 20, host.CPUQuota}, []int64{c.limit, c.reserved, c.quota})
+		assert.Equal(t, c.setting, []int64{host.Memory >> 20, host.MemoryReservation >> 20, host.CPUQuota}, []int64{c.limit, c.reserved, c.quota})
 	}
 }
 
@@ -104,13 +90,13 @@ func TestGPUsComeByNvidiasRuntimeOrElseByRequest(t *testing.T) {
 	spec := newSpec(t, `{"image": "cuda:1"}`)
 	spec.GPUs = []string{"GPU-1"}
 	p, err := planOf(t, spec, "nvidia", "runc")
-	must(t, err)
-	equal(t, "runtime", p.HostConfig.Runtime, "nvidia")
+	assert.NoError(t, err)
+	assert.Equal(t, "runtime", p.HostConfig.Runtime, "nvidia")
 
 	p, err = planOf(t, spec, "runc")
-	must(t, err)
-	equal(t, "runtime", p.HostConfig.Runtime, "")
-	equal(t, "requested", p.HostConfig.DeviceRequests[0].DeviceIDs, spec.GPUs)
+	assert.NoError(t, err)
+	assert.Equal(t, "runtime", p.HostConfig.Runtime, "")
+	assert.Equal(t, "requested", p.HostConfig.DeviceRequests[0].DeviceIDs, spec.GPUs)
 }
 
 func TestEachTaskNameGivesItsOwnValidContainerName(t *testing.T) {
@@ -122,7 +108,7 @@ func TestEachTaskNameGivesItsOwnValidContainerName(t *testing.T) {
 		}
 		seen[name] = true
 	}
-	equal(t, "a plain name is kept", seen["web-id"], true)
+	assert.Equal(t, "a plain name is kept", seen["web-id"], true)
 }
 
 func TestImageNames(t *testing.T) {
@@ -134,8 +120,8 @@ func TestImageNames(t *testing.T) {
 		"https://hub.example:5000/a/shop": {"hub.example:5000/a/shop:latest", "hub.example:5000", true},
 	} {
 		got, err := parseImage(text)
-		must(t, err)
-		equal(t, text, got, want)
+		assert.NoError(t, err)
+		assert.Equal(t, text, got, want)
 	}
-	equal(t, "Docker Hub's login", entryFor(map[string]int{hubServer: 1, "hub.example": 2}, hub), 1)
+	assert.Equal(t, "Docker Hub's login", entryFor(map[string]int{hubServer: 1, "hub.example": 2}, hub), 1)
 }

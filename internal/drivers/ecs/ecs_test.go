@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/driver"
+	"github.com/drover-project/drover/internal/assert"
 )
 
 // These are the answers that moto cannot give. e2e/remote has the rest.
@@ -63,9 +64,7 @@ func standInSetup(t *testing.T, poll string, answer func(call, body string) stri
 
 func standIn(t *testing.T, poll string, answer func(call, body string) string) *ecsDriver {
 	d, err := newDriver(standInSetup(t, poll, answer))
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	return d.(*ecsDriver)
 }
 

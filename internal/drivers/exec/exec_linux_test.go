@@ -17,15 +17,9 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/driver"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/drivers/rawexec"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // rig is a driver, and the folders of one task.
 type rig struct {
@@ -37,16 +31,16 @@ type rig struct {
 func newRig(t *testing.T, plugin driver.Plugin, setup driver.Setup) *rig {
 	t.Helper()
 	isolator, err := NewIsolator(driver.Setup{})
-	must(t, err)
+	assert.NoError(t, err)
 	if err := isolator.fault(); err != nil && os.Getenv("CI") == "" {
 		t.Skipf("this test needs root and cgroups: %v", err)
 	}
 	d, err := plugin.New(setup)
-	must(t, err)
+	assert.NoError(t, err)
 	root := filepath.Join(t.TempDir(), "allocs", "id")
 	dirs := driver.Dirs{Root: root, Alloc: root + "/alloc", Task: root + "/t", Local: root + "/t/local"}
 	for _, dir := range []string{dirs.Alloc + "/logs", dirs.Local} {
-		must(t, os.MkdirAll(dir, 0o755))
+		assert.NoError(t, os.MkdirAll(dir, 0o755))
 	}
 	return &rig{t, d, &driver.TaskSpec{
 		ID: rand.Text() + "/t", Name: "t", Dirs: dirs, StateDir: t.TempDir(), Env: map[string]string{"WORD": "hello", "PATH": "/usr/bin:/bin"},
@@ -65,8 +59,8 @@ func (r *rig) start(script, more string) driver.Task {
 	r.Helper()
 	r.spec.Config = fmt.Appendf(nil, `{"command":"sh","args":["-c",%q]%s}`, script, more)
 	task, err := r.driver.Start(r.Context(), r.spec)
-	must(r.T, err)
-	r.Cleanup(func() { must(r.T, task.Destroy(context.Background())) })
+	assert.NoError(r, err)
+	r.Cleanup(func() { assert.NoError(r, task.Destroy(context.Background())) })
 	return task
 }
 
@@ -75,10 +69,10 @@ func (r *rig) expect(script, more, want string) driver.Exit {
 	r.Helper()
 	task := r.start("exec 2>&1; "+script, more)
 	exit, err := task.Wait(r.Context())
-	must(r.T, errors.Join(err, task.Destroy(r.Context())))
+	assert.NoError(r, errors.Join(err, task.Destroy(r.Context())))
 	log := r.spec.Dirs.Alloc + "/logs/t.stdout.0"
 	text, err := os.ReadFile(log)
-	must(r.T, errors.Join(err, os.Remove(log)))
+	assert.NoError(r, errors.Join(err, os.Remove(log)))
 	if got := strings.Join(strings.Fields(string(text)), " "); got != want {
 		r.Errorf("%s\n got %q\nwant %q", script, got, want)
 	}
@@ -87,7 +81,7 @@ func (r *rig) expect(script, more, want string) driver.Exit {
 
 func (r *rig) write(path, text string) {
 	r.Helper()
-	must(r.T, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)))
+	assert.NoError(r, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)))
 }
 
 func TestTheSandboxIsApartFromTheHost(t *testing.T) {
@@ -153,10 +147,10 @@ func TestOwnFilesAndMountsAreSeenAmongTheHosts(t *testing.T) {
 func TestALinkLeftInTheRootDoesNotLeadToTheHost(t *testing.T) {
 	r := newRig(t, Plugin(), driver.Setup{})
 	outside := t.TempDir()
-	must(t, os.Symlink(outside, r.spec.Dirs.Task+"/data"))
+	assert.NoError(t, os.Symlink(outside, r.spec.Dirs.Task+"/data"))
 	r.spec.Mounts, r.spec.Config = []driver.Mount{{HostPath: t.TempDir(), TaskPath: "/data/volume"}}, []byte(`{"command":"true"}`)
 	if task, err := r.driver.Start(t.Context(), r.spec); err == nil {
-		must(t, task.Destroy(t.Context()))
+		assert.NoError(t, task.Destroy(t.Context()))
 	}
 	if made, _ := os.ReadDir(outside); len(made) > 0 {
 		t.Errorf("%v was made on the host", made)
@@ -178,9 +172,9 @@ func TestAProgramInTheTasksFoldersIsMadeExecutable(t *testing.T) {
 	for _, command := range []string{"own.sh", "local/own.sh", "/local/own.sh", "/alloc/shared.sh"} {
 		r.spec.Config = fmt.Appendf(nil, `{"command":%q}`, command)
 		task, err := r.driver.Start(t.Context(), r.spec)
-		must(t, err)
+		assert.NoError(t, err)
 		exit, err := task.Wait(t.Context())
-		must(t, errors.Join(err, task.Destroy(t.Context())))
+		assert.NoError(t, errors.Join(err, task.Destroy(t.Context())))
 		if exit.Code != 3 {
 			t.Errorf("%s: %+v", command, exit)
 		}
@@ -190,11 +184,11 @@ func TestAProgramInTheTasksFoldersIsMadeExecutable(t *testing.T) {
 func TestATaskJoinsItsNetwork(t *testing.T) {
 	bothDrivers(t, func(r *rig) {
 		holder, err := os.StartProcess("/bin/sleep", []string{"sleep", "600"}, &os.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}})
-		must(r.T, err)
+		assert.NoError(r, err)
 		defer func() { _ = holder.Kill(); _, _ = holder.Wait() }()
 		r.spec.Network = &driver.Network{Path: fmt.Sprintf("/proc/%d/ns/net", holder.Pid)}
 		want, err := os.Readlink(r.spec.Network.Path)
-		must(r.T, err)
+		assert.NoError(r, err)
 		r.expect("readlink /proc/self/ns/net", "", want)
 	})
 }
@@ -224,7 +218,7 @@ func TestCgroupsWeighAndMeasureATaskAndGoWithIt(t *testing.T) {
 		task := r.start("dd if=/dev/zero bs=16M count=1 | while :; do :; done", "")
 		for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(10 * time.Millisecond) {
 			stats, err := task.(driver.StatsReader).Stats(r.Context())
-			must(r.T, err)
+			assert.NoError(r, err)
 			if stats.MemoryRSSBytes >= 16<<20 && stats.MemoryUsageBytes >= 16<<20 && stats.CPUUser > 0 {
 				break
 			}
@@ -242,8 +236,8 @@ func TestCgroupsWeighAndMeasureATaskAndGoWithIt(t *testing.T) {
 			r.Errorf("none of %v has the weight of 500 MHz", r.cgroups())
 		}
 		found, err := r.driver.Reattach(r.Context(), &driver.TaskSpec{StateDir: r.spec.StateDir}, nil)
-		must(r.T, err)
-		must(r.T, found.Destroy(r.Context()))
+		assert.NoError(r, err)
+		assert.NoError(r, found.Destroy(r.Context()))
 		if left := r.cgroups(); len(left) > 0 {
 			r.Errorf("%v are left", left)
 		}
@@ -256,7 +250,7 @@ func TestACommandRunsWhereItsTaskDoes(t *testing.T) {
 		r.start("{ "+where+"; } > local/new; mv local/new local/where; exec sleep 600", "")
 		// As a new agent would find it.
 		task, err := r.driver.Reattach(r.Context(), &driver.TaskSpec{StateDir: r.spec.StateDir}, nil)
-		must(r.T, err)
+		assert.NoError(r, err)
 		run := func(ctx context.Context, script string, options driver.ExecOptions) (string, driver.Exit, error) {
 			var out bytes.Buffer
 			options.Command, options.Stdout = []string{"sh", "-c", script}, &out
@@ -266,7 +260,7 @@ func TestACommandRunsWhereItsTaskDoes(t *testing.T) {
 		silent, never := io.Pipe()
 		defer func() { _ = never.Close() }()
 		got, _, err := run(r.Context(), "until [ -e local/where ]; do sleep 0.01; done; "+where, driver.ExecOptions{Stdin: silent})
-		must(r.T, err)
+		assert.NoError(r, err)
 		if want, _ := os.ReadFile(r.spec.Dirs.Local + "/where"); got != string(want) || !strings.Contains(got, "hello") {
 			r.Errorf("the command is in\n%s\nand the task in\n%s", got, want)
 		}
@@ -307,10 +301,10 @@ func TestRawExecJoinsTheCgroupsThatItIsGiven(t *testing.T) {
 	if _, err := r.driver.Start(t.Context(), r.spec); err == nil || !strings.Contains(err.Error(), dir) {
 		t.Errorf("before the cgroup exists: %v", err)
 	}
-	must(t, os.Mkdir(dir, 0o755))
+	assert.NoError(t, os.Mkdir(dir, 0o755))
 	r.expect("grep -c "+name+" /proc/self/cgroup", override, "1")
 	// It is not the driver's to remove.
-	must(t, os.Remove(dir))
+	assert.NoError(t, os.Remove(dir))
 }
 
 func TestTasksAndTheirCoresComeUnderTheConfiguredParent(t *testing.T) {
@@ -326,14 +320,14 @@ func TestTasksAndTheirCoresComeUnderTheConfiguredParent(t *testing.T) {
 	})
 	tree := r.driver.(execDriver).Cgroups
 	last := slices.Max(tree.Cores())
-	must(t, tree.ShareCores([]uint16{last}))
+	assert.NoError(t, tree.ShareCores([]uint16{last}))
 	r.expect("grep -q "+parent+" /proc/self/cgroup && grep Cpus_allowed_list /proc/self/status | cut -f2", "", strconv.Itoa(int(last)))
 
 	dir := "/sys/fs/cgroup/cpuset/" + parent
 	if tree.Version() == "2" {
 		dir = "/sys/fs/cgroup/" + parent
 	}
-	must(t, os.WriteFile(dir+"/cpuset.cpus", []byte(strconv.Itoa(int(last))), 0o644))
+	assert.NoError(t, os.WriteFile(dir+"/cpuset.cpus", []byte(strconv.Itoa(int(last))), 0o644))
 	if cores := tree.Cores(); !slices.Equal(cores, []uint16{last}) {
 		t.Errorf("the parent has core %d, but offers %v", last, cores)
 	}

@@ -5,15 +5,15 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 func newConfig(t *testing.T) (Config, string) {
 	t.Helper()
 	config := Config{AllocRoot: t.TempDir(), Task: "t", Stream: "stdout", MaxFiles: 3, MaxBytes: 8}
 	dir := filepath.Join(config.AllocRoot, Dir)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, os.MkdirAll(dir, 0o755))
 	return config, dir
 }
 
@@ -21,9 +21,7 @@ func TestFilesAreBoundedAndContinuedByTheNextRun(t *testing.T) {
 	config, dir := newConfig(t)
 	for _, run := range []string{"a\n", "one\ntwo\nsix\n0123456789", "!"} {
 		w, err := Open(config)
-		if err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, err)
 		if n, err := w.Write([]byte(run)); err != nil || n != len(run) {
 			t.Fatal(n, err)
 		}

@@ -6,10 +6,10 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 )
 
@@ -22,9 +22,7 @@ const (
 func install(t *testing.T, script string) {
 	t.Helper()
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, program), []byte("#!/bin/sh\n"+script), 0o755); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, os.WriteFile(filepath.Join(dir, program), []byte("#!/bin/sh\n"+script), 0o755))
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 }
 
@@ -32,18 +30,9 @@ func look(t *testing.T, config, script string) *GPUs {
 	t.Helper()
 	install(t, script)
 	g, err := New([]byte(config), slog.New(slog.DiscardHandler))
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	g.Look(t.Context())
 	return g
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %+v, want %+v", what, got, want)
-	}
 }
 
 func refused(t *testing.T, g *GPUs, id, cause string) {
@@ -55,7 +44,7 @@ func refused(t *testing.T, g *GPUs, id, cause string) {
 
 func TestAGPUIsDescribedAndMeasured(t *testing.T) {
 	g := look(t, "", "cat testdata/t4.xml")
-	equal(t, "devices", g.Devices(), []model.DeviceGroup{{
+	assert.Equal(t, "devices", g.Devices(), []model.DeviceGroup{{
 		Vendor: "nvidia", Type: "gpu", Name: "Tesla T4", Instances: []model.DeviceInstance{{ID: t4, Healthy: true}},
 		Attributes: map[string]string{
 			"memory": "15360 MiB", "bar1": "256 MiB", "power": "70 W", "cores_clock": "1590 MHz", "memory_clock": "5001 MHz",
@@ -63,22 +52,22 @@ func TestAGPUIsDescribedAndMeasured(t *testing.T) {
 			"display_state": "Disabled", "persistence_mode": "Disabled",
 		},
 	}})
-	equal(t, "changed by a second look", g.Look(t.Context()), false)
+	assert.Equal(t, "changed by a second look", g.Look(t.Context()), false)
 
 	used := g.Usage(t.Context(), func(string) bool { return true })[0].InstanceStats[t4]
-	equal(t, "memory", []int64{*used.Summary.Value, *used.Summary.OutOf}, []int64{1032, 15360})
-	equal(t, "watts", *used.Stats.Attributes["Power usage"].Value, 27)
-	equal(t, "groups that were not wanted", len(g.Usage(t.Context(), func(string) bool { return false })), 0)
+	assert.Equal(t, "memory", []int64{*used.Summary.Value, *used.Summary.OutOf}, []int64{1032, 15360})
+	assert.Equal(t, "watts", *used.Stats.Attributes["Power usage"].Value, 27)
+	assert.Equal(t, "groups that were not wanted", len(g.Usage(t.Context(), func(string) bool { return false })), 0)
 }
 
 func TestAGPUThatIsSplitIsNotHandedOut(t *testing.T) {
 	g := look(t, "", "cat testdata/a100-mig.xml")
 	group := g.Devices()[0]
-	equal(t, "attributes", []string{group.Attributes["memory"], group.Attributes["power"]}, []string{"81920 MiB", "500 W"})
-	equal(t, "healthy", group.Instances[0].Healthy, false)
+	assert.Equal(t, "attributes", []string{group.Attributes["memory"], group.Attributes["power"]}, []string{"81920 MiB", "500 W"})
+	assert.Equal(t, "healthy", group.Instances[0].Healthy, false)
 	refused(t, g, a100, "MIG")
 	_, measured := g.Usage(t.Context(), func(string) bool { return true })[0].InstanceStats[a100].Stats.Attributes["GPU utilization"]
-	equal(t, "N/A is a reading", measured, false)
+	assert.Equal(t, "N/A is a reading", measured, false)
 }
 
 func TestAGPUThatIsLostIsUnhealthyUntilItIsBack(t *testing.T) {
@@ -89,18 +78,18 @@ func TestAGPUThatIsLostIsUnhealthyUntilItIsBack(t *testing.T) {
 		"echo '<nvidia_smi_log><gpu>'":                  "reading the output",
 	} {
 		install(t, script)
-		equal(t, "changed", g.Look(t.Context()), true)
+		assert.Equal(t, "changed", g.Look(t.Context()), true)
 		refused(t, g, t4, cause)
 		install(t, "cat testdata/t4.xml")
 		g.Look(t.Context())
-		equal(t, "refusal once it is back", g.Check([]string{t4}), nil)
+		assert.Equal(t, "refusal once it is back", g.Check([]string{t4}), nil)
 	}
 }
 
 func TestTheConfigWithholdsGPUs(t *testing.T) {
 	for _, config := range []string{`{"enabled":false}`, `{"ignored_gpu_ids":["` + t4 + `"]}`} {
 		g := look(t, config, "cat testdata/t4.xml")
-		equal(t, config, g.Devices(), nil)
+		assert.Equal(t, config, g.Devices(), nil)
 		refused(t, g, t4, "does not offer")
 	}
 }

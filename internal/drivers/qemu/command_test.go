@@ -7,18 +7,15 @@ import (
 	"testing"
 
 	"github.com/drover-project/drover/driver"
+	"github.com/drover-project/drover/internal/assert"
 )
 
 func TestConfigBecomesArgumentsOrARefusal(t *testing.T) {
 	root, outside := t.TempDir(), filepath.Join(t.TempDir(), "disk")
 	for _, image := range []string{filepath.Join(root, "a,b"), outside} {
-		if err := os.WriteFile(image, nil, 0o644); err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, os.WriteFile(image, nil, 0o644))
 	}
-	if err := os.Symlink(outside, filepath.Join(root, "link")); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, os.Symlink(outside, filepath.Join(root, "link")))
 	task := &driver.TaskSpec{
 		Dirs: driver.Dirs{Root: root, Task: root}, Resources: driver.Resources{MemoryMB: 256, Cores: []uint16{2, 3}},
 		Ports: []driver.Port{{Label: "ssh", HostIP: "127.0.0.1", HostPort: 20022}},
@@ -34,9 +31,7 @@ func TestConfigBecomesArgumentsOrARefusal(t *testing.T) {
 		`{"image_path":"link"}`:                                         "add its folder to the plugin's image_paths",
 	} {
 		var c taskConfig
-		if err := taskSchema().Decode([]byte(config), &c); err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, taskSchema().Decode([]byte(config), &c))
 		args, err := c.arguments(task, &pluginConfig{ArgsAllowlist: []string{"-device"}})
 		got := strings.Join(args, " ")
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/drover-project/drover/driver"
+	"github.com/drover-project/drover/internal/assert"
 )
 
 // output runs a task to its end and returns what it printed.
@@ -17,13 +18,9 @@ func output(t *testing.T, plugin, config, user string) (string, error) {
 	root := t.TempDir()
 	dirs := driver.Dirs{Root: root, Task: root + "/t", Local: root + "/t/local"}
 	for _, dir := range []string{root + "/alloc/logs", dirs.Local} {
-		if err := os.MkdirAll(dir, 0o755); err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, os.MkdirAll(dir, 0o755))
 	}
-	if err := os.WriteFile(dirs.Local+"/own.sh", []byte("#!/bin/sh\necho own\n"), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, os.WriteFile(dirs.Local+"/own.sh", []byte("#!/bin/sh\necho own\n"), 0o644))
 	d, err := Plugin().New(driver.Setup{Config: []byte(plugin)})
 	if err != nil {
 		return "", err
@@ -39,9 +36,7 @@ func output(t *testing.T, plugin, config, user string) (string, error) {
 	if _, err := task.Wait(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if err := task.Destroy(t.Context()); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, task.Destroy(t.Context()))
 	text, err := os.ReadFile(filepath.Join(root, "alloc/logs/t.stdout.0"))
 	return strings.TrimSpace(string(text)), err
 }

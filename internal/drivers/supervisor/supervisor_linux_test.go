@@ -12,23 +12,17 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/driver"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/drivers/logfile"
 	"github.com/drover-project/drover/internal/drivers/supervisor/child"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func noCgroups(string) error { return nil }
 
 func shell(t *testing.T, script string) *Spec {
 	t.Helper()
 	root := t.TempDir()
-	must(t, os.MkdirAll(filepath.Join(root, logfile.Dir), 0o755))
+	assert.NoError(t, os.MkdirAll(filepath.Join(root, logfile.Dir), 0o755))
 	return &Spec{
 		Path: "/bin/sh", Args: []string{"sh", "-c", script}, Env: []string{"PATH=" + os.Getenv("PATH")}, Dir: root,
 		AllocRoot: root, Task: "t", LogFiles: 2, LogFileSize: 1 << 20,
@@ -38,7 +32,7 @@ func shell(t *testing.T, script string) *Spec {
 func run(t *testing.T, spec *Spec) *Process {
 	t.Helper()
 	p, err := start(spec.Dir, spec, noCgroups)
-	must(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() { _ = p.send(syscall.SIGKILL); <-p.done })
 	return p
 }
@@ -46,7 +40,7 @@ func run(t *testing.T, spec *Spec) *Process {
 func wait(t *testing.T, p *Process) driver.Exit {
 	t.Helper()
 	exit, err := p.Wait(t.Context())
-	must(t, err)
+	assert.NoError(t, err)
 	return exit
 }
 
@@ -55,18 +49,9 @@ func logged(spec *Spec, stream string) string {
 	return string(text)
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting for", what)
-		}
-	}
-}
-
 func firstLine(t *testing.T, spec *Spec) string {
 	t.Helper()
-	eventually(t, "output", func() bool { return strings.Contains(logged(spec, "stdout"), "\n") })
+	assert.Eventually(t, "output", func() bool { return strings.Contains(logged(spec, "stdout"), "\n") })
 	return strings.SplitN(logged(spec, "stdout"), "\n", 2)[0]
 }
 
@@ -98,9 +83,9 @@ func TestAnOutsiderHoldingThePipeDoesNotHoldUpTheExit(t *testing.T) {
 	p := run(t, spec)
 	firstLine(t, spec)
 	held, err := os.OpenFile("/proc/"+strconv.Itoa(p.pid)+"/fd/1", os.O_WRONLY, 0)
-	must(t, err)
+	assert.NoError(t, err)
 	defer func() { _ = held.Close() }()
-	must(t, p.Stop(t.Context(), driver.StopOptions{Timeout: time.Minute}))
+	assert.NoError(t, p.Stop(t.Context(), driver.StopOptions{Timeout: time.Minute}))
 	if exit := wait(t, p); exit.Signal != int(syscall.SIGINT) || exit.Code != 130 {
 		t.Errorf("exit %+v, want the default signal", exit)
 	}
@@ -110,7 +95,7 @@ func TestStopKillsATaskThatIgnoresItsSignal(t *testing.T) {
 	spec := shell(t, "trap '' TERM; echo up; exec sleep 600")
 	p := run(t, spec)
 	firstLine(t, spec)
-	must(t, p.Stop(t.Context(), driver.StopOptions{Signal: "SIGTERM", Timeout: 20 * time.Millisecond}))
+	assert.NoError(t, p.Stop(t.Context(), driver.StopOptions{Signal: "SIGTERM", Timeout: 20 * time.Millisecond}))
 	if exit := wait(t, p); exit.Signal != int(syscall.SIGKILL) {
 		t.Errorf("exit %+v", exit)
 	}
@@ -124,16 +109,16 @@ func TestReattachFindsATaskUntilItIsDestroyed(t *testing.T) {
 		t.Fatal("the task was started twice")
 	}
 	live, err := reattach(spec.Dir)
-	must(t, err)
-	must(t, live.Signal(t.Context(), "SIGUSR1"))
+	assert.NoError(t, err)
+	assert.NoError(t, live.Signal(t.Context(), "SIGUSR1"))
 	wait(t, live)
 
 	ended, err := reattach(spec.Dir)
-	must(t, err)
+	assert.NoError(t, err)
 	if exit := wait(t, ended); exit.Code != 3 {
 		t.Errorf("exit %+v", exit)
 	}
-	must(t, ended.Destroy(t.Context()))
+	assert.NoError(t, ended.Destroy(t.Context()))
 	if _, err := reattach(spec.Dir); !errors.Is(err, driver.ErrTaskNotFound) {
 		t.Errorf("after Destroy: %v", err)
 	}
@@ -144,12 +129,12 @@ func TestKillingTheSupervisorEndsTheTask(t *testing.T) {
 	p := run(t, spec)
 	grandchild := firstLine(t, spec)
 	s, err := readStatus(p.dir)
-	must(t, err)
-	must(t, syscall.Kill(s.supervisorPID, syscall.SIGKILL))
+	assert.NoError(t, err)
+	assert.NoError(t, syscall.Kill(s.supervisorPID, syscall.SIGKILL))
 	if exit := wait(t, p); exit.Error == "" {
 		t.Errorf("exit %+v", exit)
 	}
-	eventually(t, "the task's end", func() bool { return !running(grandchild) && !running(strconv.Itoa(p.pid)) })
+	assert.Eventually(t, "the task's end", func() bool { return !running(grandchild) && !running(strconv.Itoa(p.pid)) })
 }
 
 func TestAFailedStartLeavesNothing(t *testing.T) {
@@ -176,9 +161,9 @@ func TestASpecThatWasCutShortRunsNothing(t *testing.T) {
 
 func TestWithoutACgroupStatsAddUpTheTasksProcesses(t *testing.T) {
 	p := run(t, shell(t, "dd if=/dev/zero bs=16M count=1 | sleep 600"))
-	eventually(t, "the child's memory", func() bool {
+	assert.Eventually(t, "the child's memory", func() bool {
 		stats, err := p.Stats(t.Context())
-		must(t, err)
+		assert.NoError(t, err)
 		return stats.MemoryRSSBytes >= 16<<20
 	})
 }

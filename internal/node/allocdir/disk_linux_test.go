@@ -9,22 +9,17 @@ import (
 	"syscall"
 	"testing"
 	"time"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/drover-project/drover/internal/assert"
+)
 
 func twoDirs(t *testing.T) (old, next Dir) {
 	parent := t.TempDir()
 	old, next = Dir(filepath.Join(parent, "old")), Dir(filepath.Join(parent, "next"))
 	for _, d := range []Dir{old, next} {
-		must(t, d.Build())
-		must(t, d.BuildTask("t"))
-		t.Cleanup(func() { must(t, d.Remove()) })
+		assert.NoError(t, d.Build())
+		assert.NoError(t, d.BuildTask("t"))
+		t.Cleanup(func() { assert.NoError(t, d.Remove()) })
 	}
 	return old, next
 }
@@ -42,31 +37,31 @@ func (d Dir) wantMissing(t *testing.T, names ...string) {
 
 func TestADiskArrivesAsItWas(t *testing.T) {
 	for name, carry := range map[string]func(t *testing.T, old, next Dir){
-		"moved": func(t *testing.T, old, next Dir) { must(t, next.TakeDisk(old, []string{"t"})) },
+		"moved": func(t *testing.T, old, next Dir) { assert.NoError(t, next.TakeDisk(old, []string{"t"})) },
 		"packed": func(t *testing.T, old, next Dir) {
 			var archive bytes.Buffer
-			must(t, old.PackDisk(&archive, []string{"t", "dropped"}))
-			must(t, next.UnpackDisk(&archive, []string{"t"}))
+			assert.NoError(t, old.PackDisk(&archive, []string{"t", "dropped"}))
+			assert.NoError(t, next.UnpackDisk(&archive, []string{"t"}))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			old, next := twoDirs(t)
 			const file = "alloc/data/locked/caf\xe9"
 			written := time.Unix(1e9, 5000)
-			must(t, old.BuildTask("dropped"))
-			must(t, os.Mkdir(old.at("alloc/data/locked"), 0o700))
+			assert.NoError(t, old.BuildTask("dropped"))
+			assert.NoError(t, os.Mkdir(old.at("alloc/data/locked"), 0o700))
 			for _, name := range []string{file, "t/secrets/key", "alloc/tmp/scratch", "dropped/local/file"} {
-				must(t, os.WriteFile(old.at(name), []byte("text"), 0o600))
+				assert.NoError(t, os.WriteFile(old.at(name), []byte("text"), 0o600))
 			}
-			must(t, os.Chmod(old.at(file), 0o751))
-			must(t, os.Chtimes(old.at(file), written, written))
-			must(t, os.Chmod(old.at("alloc/data/locked"), 0o500))
-			must(t, os.Symlink("/nowhere", old.at("t/local/link")))
-			must(t, syscall.Mkfifo(old.at("t/local/pipe"), 0o600))
+			assert.NoError(t, os.Chmod(old.at(file), 0o751))
+			assert.NoError(t, os.Chtimes(old.at(file), written, written))
+			assert.NoError(t, os.Chmod(old.at("alloc/data/locked"), 0o500))
+			assert.NoError(t, os.Symlink("/nowhere", old.at("t/local/link")))
+			assert.NoError(t, syscall.Mkfifo(old.at("t/local/pipe"), 0o600))
 			owner := os.Geteuid()
 			if owner == 0 {
 				owner = 1234
-				must(t, os.Chown(old.at(file), owner, owner))
+				assert.NoError(t, os.Chown(old.at(file), owner, owner))
 			}
 
 			// Twice, as after a crash.
@@ -76,9 +71,9 @@ func TestADiskArrivesAsItWas(t *testing.T) {
 			text, _ := os.ReadFile(next.at(file))
 			link, _ := os.Readlink(next.at("t/local/link"))
 			info, err := os.Stat(next.at(file))
-			must(t, err)
+			assert.NoError(t, err)
 			folder, err := os.Stat(next.at("alloc/data/locked"))
-			must(t, err)
+			assert.NoError(t, err)
 			if string(text) != "text" || link != "/nowhere" || info.Mode() != 0o751 || !info.ModTime().Equal(written) ||
 				folder.Mode() != fs.ModeDir|0o500 || int(info.Sys().(*syscall.Stat_t).Uid) != owner {
 				t.Errorf("text %q, link %q, file %+v, folder %v", text, link, info, folder.Mode())
@@ -98,9 +93,9 @@ func TestAFaultyArchiveLeavesAnEmptyDisk(t *testing.T) {
 		{Name: "t/local/link", Typeflag: tar.TypeSymlink, Linkname: string(old)},
 		{Name: "t/local/link/outside"},
 	} {
-		must(t, archive.WriteHeader(header))
+		assert.NoError(t, archive.WriteHeader(header))
 	}
-	must(t, archive.Close())
+	assert.NoError(t, archive.Close())
 	if next.UnpackDisk(&buffer, []string{"t"}) == nil {
 		t.Error("a file beyond a symlink was accepted")
 	}
@@ -110,16 +105,16 @@ func TestAFaultyArchiveLeavesAnEmptyDisk(t *testing.T) {
 
 func TestRemovingSparesWhatIsMountedInside(t *testing.T) {
 	old, next := twoDirs(t)
-	must(t, os.WriteFile(old.at("alloc/data/precious"), nil, 0o600))
-	must(t, os.Mkdir(next.at("t/a volume"), 0o700))
+	assert.NoError(t, os.WriteFile(old.at("alloc/data/precious"), nil, 0o600))
+	assert.NoError(t, os.Mkdir(next.at("t/a volume"), 0o700))
 	if err := syscall.Mount(old.at("alloc/data"), next.at("t/a volume"), "", syscall.MS_BIND, ""); err != nil && os.Getenv("CI") == "" {
 		t.Skip("this test needs root: run it under sudo")
 	} else {
-		must(t, err)
+		assert.NoError(t, err)
 	}
-	must(t, next.MountSecrets("t", 1))
-	must(t, next.Remove())
+	assert.NoError(t, next.MountSecrets("t", 1))
+	assert.NoError(t, next.Remove())
 	next.wantMissing(t, ".")
 	_, err := os.Stat(old.at("alloc/data/precious"))
-	must(t, err)
+	assert.NoError(t, err)
 }

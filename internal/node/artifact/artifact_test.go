@@ -18,7 +18,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -28,25 +27,12 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/config"
 	"github.com/drover-project/drover/internal/model"
 	"github.com/drover-project/drover/internal/node/allocdir"
 	"github.com/drover-project/drover/internal/node/taskenv"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
 
 func failsWith(t *testing.T, err error, want string) {
 	t.Helper()
@@ -57,8 +43,8 @@ func failsWith(t *testing.T, err error, want string) {
 
 func input(t *testing.T, a model.Artifact) Input {
 	dir := allocdir.Dir(filepath.Join(t.TempDir(), "a"))
-	must(t, dir.Build())
-	must(t, dir.BuildTask("t"))
+	assert.NoError(t, dir.Build())
+	assert.NoError(t, dir.BuildTask("t"))
 	task := &model.Task{Name: "t", Artifacts: []*model.Artifact{&a}}
 	job := &model.Job{ID: "j", TaskGroups: []*model.TaskGroup{{Name: "g", Tasks: []*model.Task{task}}}}
 	job.Canonicalize()
@@ -70,7 +56,7 @@ func input(t *testing.T, a model.Artifact) Input {
 func listing(t *testing.T, in Input) string {
 	var lines []string
 	all := os.DirFS(string(in.Files.Dir))
-	must(t, fs.WalkDir(all, ".", func(name string, entry fs.DirEntry, err error) error {
+	assert.NoError(t, fs.WalkDir(all, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			info, _ := fs.Stat(all, name)
 			content, _ := fs.ReadFile(all, name)
@@ -89,11 +75,11 @@ func tarOf(t *testing.T, entries ...tar.Header) []byte {
 		if header.Typeflag == 0 {
 			header.Size = int64(len(header.Name))
 		}
-		must(t, archive.WriteHeader(&header))
+		assert.NoError(t, archive.WriteHeader(&header))
 		_, err := io.WriteString(archive, header.Name[:header.Size])
-		must(t, err)
+		assert.NoError(t, err)
 	}
-	must(t, archive.Close())
+	assert.NoError(t, archive.Close())
 	return packed.Bytes()
 }
 
@@ -101,10 +87,10 @@ func zipOf(t *testing.T, name string) []byte {
 	var packed bytes.Buffer
 	archive := zip.NewWriter(&packed)
 	file, err := archive.Create(name)
-	must(t, err)
+	assert.NoError(t, err)
 	_, err = io.WriteString(file, "zipped")
-	must(t, err)
-	must(t, archive.Close())
+	assert.NoError(t, err)
+	assert.NoError(t, archive.Close())
 	return packed.Bytes()
 }
 
@@ -118,8 +104,8 @@ func squeeze(t *testing.T, format string, data []byte) []byte {
 		writer, _ = zstd.NewWriter(&packed)
 	}
 	_, err := writer.Write(data)
-	must(t, err)
-	must(t, writer.Close())
+	assert.NoError(t, err)
+	assert.NoError(t, writer.Close())
 	return packed.Bytes()
 }
 
@@ -145,8 +131,8 @@ func TestSources(t *testing.T) {
 		"b.s3-eu-west-1.amazonaws.com/k.zip":           "s3 https://b.s3-eu-west-1.amazonaws.com/k.zip  zip",
 	} {
 		s, err := parseSource(text, nil)
-		must(t, err)
-		equal(t, text, fmt.Sprint(s.protocol, " ", s.url, " ", s.subdir, " ", s.archive), want)
+		assert.NoError(t, err)
+		assert.Equal(t, text, fmt.Sprint(s.protocol, " ", s.url, " ", s.subdir, " ", s.archive), want)
 	}
 	for text, want := range map[string]string{
 		"/etc/passwd": "files on the node", "file:///etc/passwd": "not supported", "git::file:///repo": "needs a host", "gcs::https://h.test/b": "not supported",
@@ -168,9 +154,9 @@ func TestS3Addresses(t *testing.T) {
 		"https://s3.elb.amazonaws.com/b/k": "false https://s3.elb.amazonaws.com/b/k",
 	} {
 		u, err := url.Parse(text)
-		must(t, err)
+		assert.NoError(t, err)
 		b, key := locateObject(u, "")
-		equal(t, text, fmt.Sprint(b.amazon != nil, " ", b.url(key)), want)
+		assert.Equal(t, text, fmt.Sprint(b.amazon != nil, " ", b.url(key)), want)
 	}
 }
 
@@ -187,16 +173,16 @@ func TestTheInstancesRoleIsAskedForOnlyOnEC2AndForAmazon(t *testing.T) {
 	t.Setenv("AWS_ACCESS_KEY_ID", "agent")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "s")
 	key := func(vendor string, amazon *awsName, passed string) string {
-		must(t, os.WriteFile(filepath.Join(m.dmiDir, "sys_vendor"), []byte(vendor), 0o644))
+		assert.NoError(t, os.WriteFile(filepath.Join(m.dmiDir, "sys_vendor"), []byte(vendor), 0o644))
 		b := &bucket{amazon: amazon, fetch: &fetch{Input: Input{Settings: &config.Artifact{SetEnvironmentVariables: passed}}}}
-		must(t, b.findCredentials(t.Context(), m))
+		assert.NoError(t, b.findCredentials(t.Context(), m))
 		return b.credentials.AccessKeyID
 	}
-	equal(t, "elsewhere", key("QEMU", &awsName{}, ""), "")
-	equal(t, "for another service", key("Amazon EC2", nil, ""), "")
-	equal(t, "passed on", key("Amazon EC2", &awsName{}, "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY"), "agent")
-	equal(t, "requests", asked.Load(), 0)
-	equal(t, "on EC2", key("Amazon EC2", &awsName{}, ""), "role")
+	assert.Equal(t, "elsewhere", key("QEMU", &awsName{}, ""), "")
+	assert.Equal(t, "for another service", key("Amazon EC2", nil, ""), "")
+	assert.Equal(t, "passed on", key("Amazon EC2", &awsName{}, "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY"), "agent")
+	assert.Equal(t, "requests", asked.Load(), 0)
+	assert.Equal(t, "on EC2", key("Amazon EC2", &awsName{}, ""), "role")
 }
 
 func TestDownloads(t *testing.T) {
@@ -223,8 +209,8 @@ func TestDownloads(t *testing.T) {
 	} {
 		in := input(t, model.Artifact{GetterSource: address + c.source, GetterMode: c.mode, RelativeDest: c.destination})
 		for range 2 { // the second time, over its own files
-			must(t, Fetch(t.Context(), in))
-			equal(t, c.source, listing(t, in), c.want)
+			assert.NoError(t, Fetch(t.Context(), in))
+			assert.Equal(t, c.source, listing(t, in), c.want)
 		}
 	}
 }
@@ -241,8 +227,8 @@ func TestHeadersPasswordsAndCertificates(t *testing.T) {
 	})
 	failsWith(t, Fetch(t.Context(), in), "certificate")
 	in.Artifact.GetterInsecure = true
-	must(t, Fetch(t.Context(), in))
-	equal(t, "files", listing(t, in), "t/local/f 644 j hunter2 sig=hunter2&task=t")
+	assert.NoError(t, Fetch(t.Context(), in))
+	assert.Equal(t, "files", listing(t, in), "t/local/f 644 j hunter2 sig=hunter2&task=t")
 }
 
 func TestARefusedArtifactLeavesNothing(t *testing.T) {
@@ -281,18 +267,18 @@ func TestARefusedArtifactLeavesNothing(t *testing.T) {
 			in.Settings.HTTPReadTimeout = 50 * time.Millisecond
 		}
 		failsWith(t, Fetch(t.Context(), in), want)
-		equal(t, "files after "+source, listing(t, in), "")
+		assert.Equal(t, "files after "+source, listing(t, in), "")
 	}
 
 	for _, a := range []model.Artifact{{RelativeDest: "local/planted"}, {RelativeDest: "local/planted/x", GetterMode: "file"}, {RelativeDest: "../other"}} {
 		a.GetterSource = address + "/big"
 		in := input(t, a)
-		must(t, os.Symlink(outside, filepath.Join(in.Files.Dir.Task("t").Local, "planted")))
+		assert.NoError(t, os.Symlink(outside, filepath.Join(in.Files.Dir.Task("t").Local, "planted")))
 		failsWith(t, Fetch(t.Context(), in), "escapes")
 	}
 	entries, err := os.ReadDir(outside)
-	must(t, err)
-	equal(t, "files outside", len(entries), 0)
+	assert.NoError(t, err)
+	assert.Equal(t, "files outside", len(entries), 0)
 }
 
 func TestAStalledCloneIsStopped(t *testing.T) {
@@ -303,5 +289,5 @@ func TestAStalledCloneIsStopped(t *testing.T) {
 	in := input(t, model.Artifact{GetterSource: "git::" + address + "/repo"})
 	in.Settings.GitTimeout = 300 * time.Millisecond
 	failsWith(t, Fetch(t.Context(), in), "git_timeout")
-	equal(t, "files", listing(t, in), "")
+	assert.Equal(t, "files", listing(t, in), "")
 }

@@ -13,22 +13,16 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/api"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/node/allocdir"
 	"github.com/drover-project/drover/internal/node/logs"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func folder(t *testing.T, contents map[string]string) allocdir.Dir {
 	dir := filepath.Join(t.TempDir(), "id")
 	for name, text := range contents {
-		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
+		assert.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		assert.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
 	}
 	return allocdir.Dir(dir)
 }
@@ -42,9 +36,9 @@ func TestAPathIsJudgedByWhereItLeads(t *testing.T) {
 		"near": "café", "absolute": at("t/local/café"), "key": "../secrets/key", "vault": "../secrets",
 		"out": "../../../host", "host": at("../host"), "nowhere": at("../absent"), "loop": "loop",
 	} {
-		must(t, os.Symlink(target, at("t/local/"+link)))
+		assert.NoError(t, os.Symlink(target, at("t/local/"+link)))
 	}
-	must(t, syscall.Mkfifo(at("t/local/fifo"), 0o644))
+	assert.NoError(t, syscall.Mkfifo(at("t/local/fifo"), 0o644))
 
 	for name, want := range map[string]error{
 		"t/local/café": nil, "/t//local/./café": nil, "t/local/near": nil, "t/local/absolute": nil, "t/local/secrets/f": nil, "alloc/secrets/f": nil,
@@ -62,7 +56,7 @@ func TestAPathIsJudgedByWhereItLeads(t *testing.T) {
 			if text, _ := io.ReadAll(file); string(text) != "open" {
 				t.Errorf("%q holds %q", name, text)
 			}
-			must(t, file.Close())
+			assert.NoError(t, file.Close())
 		} else if strings.Contains(err.Error(), string(dir)) {
 			t.Errorf("the error shows the host's path: %v", err)
 		}
@@ -81,7 +75,7 @@ func TestAFileIsFollowedUntilItIsDeleted(t *testing.T) {
 	dir := folder(t, map[string]string{"t/local/f": "0123456789"})
 	path := filepath.Join(string(dir), "t/local/f")
 	stream, err := OpenStream(dir, "t/local/f", 3, true)
-	must(t, err)
+	assert.NoError(t, err)
 	defer stream.Close()
 	frames, done := make(chan string, 16), make(chan error, 1)
 	go func() {
@@ -102,11 +96,11 @@ func TestAFileIsFollowedUntilItIsDeleted(t *testing.T) {
 		}
 	}
 	expect("789")
-	must(t, os.Truncate(path, 0))
+	assert.NoError(t, os.Truncate(path, 0))
 	expect(api.FileTruncated)
-	must(t, os.WriteFile(path, []byte("new"), 0o644))
+	assert.NoError(t, os.WriteFile(path, []byte("new"), 0o644))
 	expect("new")
-	must(t, os.Remove(path))
+	assert.NoError(t, os.Remove(path))
 	expect(api.FileDeleted)
-	must(t, <-done)
+	assert.NoError(t, <-done)
 }

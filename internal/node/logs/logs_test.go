@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/drivers/logfile"
 	"github.com/drover-project/drover/internal/node/allocdir"
 )
@@ -12,14 +13,10 @@ import (
 func newLog(t *testing.T) (Query, func(string)) {
 	t.Helper()
 	dir := allocdir.Dir(t.TempDir())
-	if err := dir.Build(); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, dir.Build())
 	return Query{Dir: dir, Task: "t", Stream: "stdout"}, func(text string) {
 		w, err := logfile.Open(logfile.Config{AllocRoot: string(dir), Task: "t", Stream: "stdout", MaxFiles: 3, MaxBytes: 4})
-		if err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, err)
 		defer w.Close()
 		if _, err := w.Write([]byte(text)); err != nil {
 			t.Fatal(err)
@@ -66,9 +63,7 @@ func TestAFollowerIsWokenAcrossRotations(t *testing.T) {
 func TestNoSymlinkLeadsOutOfTheAllocation(t *testing.T) {
 	q, _ := newLog(t)
 	outside := filepath.Join(t.TempDir(), "outside")
-	if err := os.WriteFile(outside, []byte("private"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, os.WriteFile(outside, []byte("private"), 0o600))
 	if err := os.Symlink(outside, filepath.Join(string(q.Dir), logfile.Dir, "t.stdout.0")); err != nil {
 		t.Skip("this account cannot make symlinks:", err)
 	}

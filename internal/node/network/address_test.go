@@ -8,6 +8,7 @@ import (
 
 	current "github.com/containernetworking/cni/pkg/types/100"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 )
 
@@ -39,9 +40,7 @@ func TestTheAddressRule(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var result current.Result
-			if err := json.Unmarshal([]byte(`{"interfaces": `+c.interfaces+`, "ips": `+c.ips+`}`), &result); err != nil {
-				t.Fatal(err)
-			}
+			assert.NoError(t, json.Unmarshal([]byte(`{"interfaces": `+c.interfaces+`, "ips": `+c.ips+`}`), &result))
 			got, err := statusOf(&result)
 			if got != c.want || errors.Is(err, errNoAddress) != (c.want == status{}) {
 				t.Errorf("got %+v, %v; want %+v", got, err, c.want)

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 func TestNetworksAreReadAsTheSpecificationSays(t *testing.T) {
@@ -23,9 +25,7 @@ func TestNetworksAreReadAsTheSpecificationSays(t *testing.T) {
 		"empty.conflist":  `{"cniVersion": "1.0.0", "name": "empty"}`,
 	} {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)))
 	}
 	lists, faults := configured(dir)
 	want := map[string]string{

@@ -6,18 +6,13 @@ import (
 	"log/slog"
 	"net"
 	"testing"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/drover-project/drover/internal/assert"
+)
 
 func TestBytesPassBothWaysUntilItIsClosed(t *testing.T) {
 	server, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.NoError(t, err)
 	defer server.Close()
 	go func() {
 		for {
@@ -33,13 +28,13 @@ func TestBytesPassBothWaysUntilItIsClosed(t *testing.T) {
 		}
 	}()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.NoError(t, err)
 	r := Start(t.Context(), listener, slog.New(slog.DiscardHandler), func(context.Context) (net.Conn, error) {
 		return net.Dial("tcp", server.Addr().String())
 	})
 	dial := func() *net.TCPConn {
 		conn, err := net.DialTCP("tcp", nil, listener.Addr().(*net.TCPAddr))
-		must(t, err)
+		assert.NoError(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
 		return conn
 	}
@@ -47,7 +42,7 @@ func TestBytesPassBothWaysUntilItIsClosed(t *testing.T) {
 	for range maxConnections + 1 { // each gives its place back
 		conn := dial()
 		_, _ = io.WriteString(conn, "asked")
-		must(t, conn.CloseWrite())
+		assert.NoError(t, conn.CloseWrite())
 		if answer, err := io.ReadAll(conn); string(answer) != "asked answered" {
 			t.Fatalf("got %q, %v", answer, err)
 		}

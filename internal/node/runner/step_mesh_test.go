@@ -11,6 +11,7 @@ import (
 	consulapi "github.com/hashicorp/consul/api"
 
 	"github.com/drover-project/drover/driver"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/consul"
 	"github.com/drover-project/drover/internal/model"
 )
@@ -27,9 +28,7 @@ func TestBootstrappingBacksOffForAMinute(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, silent := newAlloc(t), &silentConsul{}
 		client, err := consulapi.NewClient(&consulapi.Config{Address: "consul.invalid", HttpClient: &http.Client{Transport: silent}})
-		if err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, err)
 		a.host.Consul = &consul.Client{Client: client, Settings: &a.host.Config.Consul}
 		began := time.Now()
 		err = a.tasks[0].prepareEnvoy(t.Context(), &model.Service{}, "")

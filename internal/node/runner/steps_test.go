@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/driver"
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/config"
 	"github.com/drover-project/drover/internal/drivers"
 	"github.com/drover-project/drover/internal/model"
@@ -22,14 +23,10 @@ func newAlloc(t *testing.T) *Alloc {
 	logger, settings := slog.New(slog.DiscardHandler), config.Default()
 	settings.Client.AllocDir, settings.Client.StateDir = t.TempDir(), t.TempDir()
 	db, _, err := store.Open(filepath.Join(t.TempDir(), "db"), logger)
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	built, err := drivers.New(nil, driver.Setup{Logger: logger})
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	for _, d := range built {
 		if closer, ok := d.(io.Closer); ok {
 			t.Cleanup(func() { _ = closer.Close() })
@@ -71,17 +68,13 @@ func TestHooksRunInOrder(t *testing.T) {
 	go a.Run(t.Context(), Predecessors{})
 	expect("alloc setUp", "task setUp", "task started")
 
-	if err := task.Restart("changed", false); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, task.Restart("changed", false))
 	expect("task stopping", "task exited", "task setUp", "task started")
 
 	a.Remove()
 	expect("alloc stopping", "task stopping", "task exited", "task tearDown", "alloc tearDown")
 	<-a.Done()
-	if err := a.Collect(t.Context()); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, a.Collect(t.Context()))
 	if len(calls) > 0 {
 		t.Errorf("%q was called after the last tearDown", <-calls)
 	}

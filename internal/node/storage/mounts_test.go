@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/csi"
 	"github.com/drover-project/drover/internal/model"
 )
@@ -28,7 +29,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.NoError(t, err)
 	r := &rig{t, t.TempDir(), listener.Addr().String(), make(chan string, 32), make(chan string, 1)}
 	r.failing <- ""
 	server := grpc.NewServer(grpc.UnaryInterceptor(r.answer))
@@ -36,13 +37,6 @@ func newRig(t *testing.T) *rig {
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 	return r
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func (r *rig) fail(call string) { <-r.failing; r.failing <- call }
@@ -72,7 +66,7 @@ func (r *rig) wantCalls(want string) {
 // startAgent knows only what earlier agents have left on disk.
 func (r *rig) startAgent(stages bool) *Plugins {
 	p, err := Open(Options{Dir: r.dir})
-	must(r.t, errors.Join(err, p.MakeVolumeDir("p")))
+	assert.NoError(r.t, errors.Join(err, p.MakeVolumeDir("p")))
 	p.running = []*plugin{{
 		Task:      Task{BaseDir: p.VolumeDir("p")},
 		Plugin:    csi.Plugin{Dial: func(ctx context.Context) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "tcp", r.address) }},
@@ -83,7 +77,7 @@ func (r *rig) startAgent(stages bool) *Plugins {
 
 func newMount(t *testing.T, digit, access string) model.CSIMount {
 	alloc, err := model.ParseID[model.AllocID]("00000000-0000-0000-0000-00000000000" + digit)
-	must(t, err)
+	assert.NoError(t, err)
 	v := &model.CSIVolume{ID: "db", Namespace: "default", CSIMode: model.CSIMode{AccessMode: access, AttachmentMode: model.AttachFileSystem}}
 	return model.CSIMount{Volume: v, Claim: &model.CSIClaim{CSIClaimKey: model.CSIClaimKey{Volume: v.Key(), AllocID: alloc, Name: "v"}, PluginID: "p", Mode: v.CSIMode}}
 }
@@ -100,7 +94,7 @@ func TestANewAgentUnmountsAfterACrashAtAnyStep(t *testing.T) {
 			r.wantCalls(all[:strings.Index(all, step)+len(step)])
 			r.fail("")
 			for range 2 {
-				must(t, r.startAgent(true).Unmount(t.Context(), m.Claim.AllocID, "v"))
+				assert.NoError(t, r.startAgent(true).Unmount(t.Context(), m.Claim.AllocID, "v"))
 			}
 			r.wantCalls("Unpublish Unstage")
 		})
@@ -111,7 +105,7 @@ func TestOnlyTheLastMountUnstagesAndOnlyIfThePluginStages(t *testing.T) {
 	for stages, want := range map[bool]string{true: "Stage Publish Stage Publish Unpublish Unpublish Unstage", false: "Publish Publish Unpublish Unpublish"} {
 		r, one, two := newRig(t), newMount(t, "1", model.CSIMultiNodeMultiWriter), newMount(t, "2", model.CSIMultiNodeMultiWriter)
 		p, ctx := r.startAgent(stages), t.Context()
-		must(t, errors.Join(p.Mount(ctx, one), p.Mount(ctx, two), p.Unmount(ctx, one.Claim.AllocID, "v"), p.Unmount(ctx, two.Claim.AllocID, "v")))
+		assert.NoError(t, errors.Join(p.Mount(ctx, one), p.Mount(ctx, two), p.Unmount(ctx, one.Claim.AllocID, "v"), p.Unmount(ctx, two.Claim.AllocID, "v")))
 		r.wantCalls(want)
 	}
 }
@@ -119,12 +113,12 @@ func TestOnlyTheLastMountUnstagesAndOnlyIfThePluginStages(t *testing.T) {
 func TestAMountWaitsForTheOneThatALostNodeHasLeft(t *testing.T) {
 	r, stale, next := newRig(t), newMount(t, "1", model.AccessWriter), newMount(t, "2", model.AccessWriter)
 	p := r.startAgent(true)
-	must(t, p.Mount(t.Context(), stale))
+	assert.NoError(t, p.Mount(t.Context(), stale))
 	if failure, _ := errors.AsType[*csi.Error](p.Mount(t.Context(), next)); failure == nil || failure.Kind != csi.Unavailable {
 		t.Fatalf("the second writer is told %v, and not to wait", failure)
 	}
 	p.opts.MayRun = func(id model.AllocID) bool { return id == next.Claim.AllocID }
 	p.sweep(t.Context(), "p")
-	must(t, p.Mount(t.Context(), next))
+	assert.NoError(t, p.Mount(t.Context(), next))
 	r.wantCalls("Stage Publish Unpublish Unstage Stage Publish")
 }

@@ -8,15 +8,14 @@ import (
 
 	"go.etcd.io/bbolt"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 )
 
 func open(t *testing.T, path string) (*Store, Contents) {
 	t.Helper()
 	s, contents, err := Open(path, slog.New(slog.DiscardHandler))
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, err)
 	return s, contents
 }
 
@@ -25,9 +24,7 @@ func TestAJobVersionIsStoredOnceAndOnlyWhileItIsUsed(t *testing.T) {
 	defer s.Close()
 	expect := func(want int) {
 		t.Helper()
-		if err := s.SaveIdentity(model.NodeIdentity{}).Wait(t.Context()); err != nil {
-			t.Fatal(err)
-		}
+		assert.NoError(t, s.SaveIdentity(model.NodeIdentity{}).Wait(t.Context()))
 		got := 0
 		_ = s.db.View(func(tx *bbolt.Tx) error { each(tx, jobsBucket, func(string, []byte) { got++ }); return nil })
 		if got != want {
@@ -55,9 +52,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	s.mu.Lock()
 	s.queue(key{metaBucket, formatKey}, write{value: []byte("2")})
 	s.mu.Unlock()
-	if err := s.Close(); err != nil {
-		t.Fatal(err)
-	}
+	assert.NoError(t, s.Close())
 	if _, _, err := Open(path, slog.New(slog.DiscardHandler)); err == nil || !strings.Contains(err.Error(), "newer") {
 		t.Errorf("error: %v", err)
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/consul-template/dependency"
 	"github.com/hashicorp/consul-template/watch"
+
+	"github.com/drover-project/drover/internal/assert"
 )
 
 // oneKey answers as Consul does for a key. Unlike the real one, it can restart between two requests at will.
@@ -62,9 +64,7 @@ func TestATemplateFollowsAConsulThatHasLostItsState(t *testing.T) {
 			t.Run(fmt.Sprintf("%v after index 42, at %d", after, index), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					query, err := dependency.NewKVGetQuery("color")
-					if err != nil {
-						t.Fatal(err)
-					}
+					assert.NoError(t, err)
 					key := &oneKey{Dependency: query, index: 40, value: "green", changed: make(chan struct{}), stopped: make(chan struct{})}
 					source := &ConsulSource{Patience: &Patience{Begun: func() bool { return true }, Outage: func(error) {}}}
 					watcher := watch.NewWatcher(&watch.NewWatcherInput{Clients: dependency.NewClientSet()})

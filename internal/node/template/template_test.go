@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,32 +19,12 @@ import (
 
 	"github.com/hashicorp/consul-template/dependency"
 
+	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/config"
 	"github.com/drover-project/drover/internal/model"
 	"github.com/drover-project/drover/internal/node/allocdir"
 	"github.com/drover-project/drover/internal/node/taskenv"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func failsWith(t *testing.T, err error, want string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("got %v, want an error with %q", err, want)
-	}
-}
 
 // rig is the folders of a task "t", beside a folder "outside" that holds a file "secret".
 type rig struct {
@@ -58,9 +37,9 @@ type rig struct {
 
 func newRig(t *testing.T, templates ...*model.Template) *rig {
 	dir := allocdir.Dir(filepath.Join(t.TempDir(), "a"))
-	must(t, dir.Build())
-	must(t, dir.BuildTask("t"))
-	must(t, dir.BuildTask("other"))
+	assert.NoError(t, dir.Build())
+	assert.NoError(t, dir.BuildTask("t"))
+	assert.NoError(t, dir.BuildTask("other"))
 	task := &model.Task{Name: "t", Templates: templates, Env: map[string]string{"GREETING": "hi"}}
 	job := &model.Job{ID: "j", TaskGroups: []*model.TaskGroup{{Name: "g", Tasks: []*model.Task{task}}}}
 	job.Canonicalize()
@@ -70,7 +49,7 @@ func newRig(t *testing.T, templates ...*model.Template) *rig {
 		Templates: templates, Settings: &config.Default().Client.Template, Namespace: "shop", Files: allocdir.TaskFiles{Dir: dir, Task: "t"}, Env: env, HostEnv: env,
 		Waiting: func(message string) { r.waiting <- message }, Rendered: func(result Result) { r.rendered <- result },
 	}
-	must(t, os.WriteFile(filepath.Join(r.outside, "secret"), []byte("hunter2"), 0o600))
+	assert.NoError(t, os.WriteFile(filepath.Join(r.outside, "secret"), []byte("hunter2"), 0o600))
 	return r
 }
 
@@ -79,11 +58,13 @@ func block(data string) *model.Template {
 }
 
 func (r *rig) path(name string) string { return filepath.Join(r.Files.Dir.Task("t").Task, name) }
-func (r *rig) put(name, text string)   { must(r.t, os.WriteFile(r.path(name), []byte(text), 0o644)) }
+func (r *rig) put(name, text string) {
+	assert.NoError(r.t, os.WriteFile(r.path(name), []byte(text), 0o644))
+}
 
 func (r *rig) read(name string) string {
 	text, err := os.ReadFile(r.path(name))
-	must(r.t, err)
+	assert.NoError(r.t, err)
 	return string(text)
 }
 
@@ -101,18 +82,8 @@ func (r *rig) first() error {
 
 func (r *rig) start() {
 	var running sync.WaitGroup
-	running.Go(func() { equal(r.t, "Run's error", Run(r.t.Context(), r.Input), nil) })
+	running.Go(func() { assert.Equal(r.t, "Run's error", Run(r.t.Context(), r.Input), nil) })
 	r.t.Cleanup(running.Wait)
-}
-
-func next[T any](t *testing.T, c chan T) (value T) {
-	t.Helper()
-	select {
-	case value = <-c:
-	case <-time.After(time.Minute):
-		t.Fatal("nothing came")
-	}
-	return value
 }
 
 func TestFunctions(t *testing.T) {
@@ -127,8 +98,8 @@ func TestFunctions(t *testing.T) {
 		r := newRig(t, block(data))
 		r.put("local/in", "in")
 		r.put("../alloc/in", "shared")
-		must(t, r.first())
-		equal(t, data, r.read("local/out"), want)
+		assert.NoError(t, r.first())
+		assert.Equal(t, data, r.read("local/out"), want)
 	}
 	for data, want := range map[string]string{
 		`{{ mustEnv "AGENT_ONLY" }}`:           "AGENT_ONLY is empty",
@@ -137,7 +108,7 @@ func TestFunctions(t *testing.T) {
 		"\n{{ nope }}":                         `local/out: parse: template: :2: function "nope" not defined`,
 		`{{ sprig_repeat 40000000 "x" }}`:      "limit of 32 MiB",
 	} {
-		failsWith(t, newRig(t, block(data)).first(), want)
+		assert.ErrorContains(t, newRig(t, block(data)).first(), want)
 	}
 }
 
@@ -159,48 +130,48 @@ func TestTemplatesStayInTheTasksFolders(t *testing.T) {
 			r.Settings.FunctionDenylist = nil
 			template.EmbeddedTmpl = strings.ReplaceAll(template.EmbeddedTmpl, "OUTSIDE", r.outside)
 			template.SourcePath = strings.ReplaceAll(template.SourcePath, "OUTSIDE", r.outside)
-			must(t, os.Symlink(r.outside, r.path("local/link")))
-			must(t, os.Symlink(r.outside+"/secret", r.path("local/out")))
-			must(t, os.Symlink("../../other", r.path("local/sibling")))
-			must(t, syscall.Mkfifo(r.path("local/pipe"), 0o644))
+			assert.NoError(t, os.Symlink(r.outside, r.path("local/link")))
+			assert.NoError(t, os.Symlink(r.outside+"/secret", r.path("local/out")))
+			assert.NoError(t, os.Symlink("../../other", r.path("local/sibling")))
+			assert.NoError(t, syscall.Mkfifo(r.path("local/pipe"), 0o644))
 			if err := r.first(); err == nil || !strings.Contains(err.Error(), "escapes") && !strings.Contains(err.Error(), "not a regular file") {
 				t.Errorf("got %v, want a refusal", err)
 			}
 			entries, err := os.ReadDir(r.outside)
-			must(t, err)
-			equal(t, "files outside", len(entries), 1)
+			assert.NoError(t, err)
+			assert.Equal(t, "files outside", len(entries), 1)
 		})
 	}
 
 	t.Run("a link at the destination is replaced, and setuid is dropped", func(t *testing.T) {
 		r := newRig(t, &model.Template{EmbeddedTmpl: "x", DestPath: "local/out", Perms: "4755"})
-		must(t, os.Symlink(r.outside+"/secret", r.path("local/out")))
-		must(t, r.first())
+		assert.NoError(t, os.Symlink(r.outside+"/secret", r.path("local/out")))
+		assert.NoError(t, r.first())
 		info, err := os.Lstat(r.path("local/out"))
-		must(t, err)
-		equal(t, "mode", info.Mode(), 0o755)
+		assert.NoError(t, err)
+		assert.Equal(t, "mode", info.Mode(), 0o755)
 		secret, _ := os.ReadFile(r.outside + "/secret")
-		equal(t, "the file outside", string(secret), "hunter2")
+		assert.Equal(t, "the file outside", string(secret), "hunter2")
 	})
 
 	t.Run("disable_file_sandbox lets them read the host", func(t *testing.T) {
 		r := newRig(t, block("x"))
 		r.Templates[0].EmbeddedTmpl, r.Settings.DisableFileSandbox = fmt.Sprintf(`{{ file "%s/secret" }}`, r.outside), true
-		must(t, r.first())
-		equal(t, "result", r.read("local/out"), "hunter2")
+		assert.NoError(t, r.first())
+		assert.Equal(t, "result", r.read("local/out"), "hunter2")
 	})
 }
 
 func TestAnEnvFileAsPeopleSaveIt(t *testing.T) {
 	r := newRig(t, &model.Template{SourcePath: "local/in", DestPath: "secrets/env", Envvars: true})
 	r.put("local/in", "\ufeff# note\r\nA=é\r\n\texport B = \"two\\nlines\"\r\nC={{ env \"GREETING\" }}\r\n")
-	must(t, r.first())
-	equal(t, "env", next(t, r.rendered).Env, map[string]string{"A": "é", "B": "two\nlines", "C": "hi"})
+	assert.NoError(t, r.first())
+	assert.Equal(t, "env", assert.Receive(t, r.rendered).Env, map[string]string{"A": "é", "B": "two\nlines", "C": "hi"})
 
 	r.put("local/in", "A=1\nhunter2\n")
 	err := r.first()
-	failsWith(t, err, "line 2")
-	equal(t, "the error quotes the line", strings.Contains(err.Error(), "hunter2"), false)
+	assert.ErrorContains(t, err, "line 2")
+	assert.Equal(t, "the error quotes the line", strings.Contains(err.Error(), "hunter2"), false)
 }
 
 func TestAChangeWaitsForItsDataToSettle(t *testing.T) {
@@ -209,28 +180,28 @@ func TestAChangeWaitsForItsDataToSettle(t *testing.T) {
 		template.Wait = &model.TemplateWait{Min: new(5 * time.Second), Max: new(20 * time.Second)}
 		r := newRig(t, once, template)
 		r.start()
-		equal(t, "message", next(t, r.waiting), "Missing: file(local/in)")
+		assert.Equal(t, "message", assert.Receive(t, r.waiting), "Missing: file(local/in)")
 		after := func(wait time.Duration) string {
 			time.Sleep(wait)
 			synctest.Wait()
 			return r.read("local/out")
 		}
 		r.put("local/in", "x")
-		equal(t, "the first result, at once", after(filePollInterval), "x")
-		equal(t, "changed", next(t, r.rendered).Changed, nil)
+		assert.Equal(t, "the first result, at once", after(filePollInterval), "x")
+		assert.Equal(t, "changed", assert.Receive(t, r.rendered).Changed, nil)
 
 		r.put("local/in", "xx")
-		equal(t, "before min", after(4*time.Second), "x")
-		equal(t, "after min", after(3*time.Second), "xx")
-		equal(t, "changed", next(t, r.rendered).Changed, []int{1})
+		assert.Equal(t, "before min", after(4*time.Second), "x")
+		assert.Equal(t, "after min", after(3*time.Second), "xx")
+		assert.Equal(t, "changed", assert.Receive(t, r.rendered).Changed, []int{1})
 
 		for i := range 7 {
-			equal(t, "while it keeps changing", r.read("local/out"), "xx")
+			assert.Equal(t, "while it keeps changing", r.read("local/out"), "xx")
 			r.put("local/in", strings.Repeat("y", i+3))
 			after(3 * time.Second)
 		}
-		equal(t, "after max", r.read("local/out"), "yyyyyyyyy")
-		equal(t, "the template with once", r.read("local/once"), "x")
+		assert.Equal(t, "after max", r.read("local/out"), "yyyyyyyyy")
+		assert.Equal(t, "the template with once", r.read("local/once"), "x")
 	})
 }
 
@@ -239,10 +210,10 @@ func TestWaitIsBoundedByTheNode(t *testing.T) {
 	wait := func(least, most time.Duration) config.Wait {
 		return waitFor(&model.TemplateWait{Min: &least, Max: &most}, settings)
 	}
-	equal(t, "the node's", waitFor(nil, settings), settings.Wait)
-	equal(t, "within", wait(3, 9), config.Wait{Min: 3, Max: 9})
-	equal(t, "outside", wait(0, 50), config.Wait{Min: 2, Max: 20})
-	equal(t, "min alone", waitFor(&model.TemplateWait{Min: new(time.Duration(4))}, settings), config.Wait{Min: 4, Max: 16})
+	assert.Equal(t, "the node's", waitFor(nil, settings), settings.Wait)
+	assert.Equal(t, "within", wait(3, 9), config.Wait{Min: 3, Max: 9})
+	assert.Equal(t, "outside", wait(0, 50), config.Wait{Min: 2, Max: 20})
+	assert.Equal(t, "min alone", waitFor(&model.TemplateWait{Min: new(time.Duration(4))}, settings), config.Wait{Min: 4, Max: 16})
 }
 
 func TestResumingChangesOnlyFilesWhoseDataHas(t *testing.T) {
@@ -251,9 +222,9 @@ func TestResumingChangesOnlyFilesWhoseDataHas(t *testing.T) {
 	r.put("local/env", "AT=1")
 	r.put("local/out", "old")
 	r.put("local/in", "new")
-	must(t, r.first())
-	equal(t, "result", next(t, r.rendered), Result{Env: map[string]string{"AT": "1"}, Changed: []int{1}})
-	equal(t, "file", r.read("local/out"), "new")
+	assert.NoError(t, r.first())
+	assert.Equal(t, "result", assert.Receive(t, r.rendered), Result{Env: map[string]string{"AT": "1"}, Changed: []int{1}})
+	assert.Equal(t, "file", r.read("local/out"), "new")
 }
 
 func TestWithNoSourceNothingIsDialled(t *testing.T) {
@@ -264,7 +235,7 @@ func TestWithNoSourceNothingIsDialled(t *testing.T) {
 	}
 	r := newRig(t, block(`{{ key "a" }}{{ with secret "b" }}{{ end }}{{ with nomadVar "c/d" }}{{ end }}`))
 	r.start()
-	equal(t, "message", next(t, r.waiting), "Missing: kv.block(a), nomad.var.block(c/d@shop.global), vault.read(b) "+
+	assert.Equal(t, "message", assert.Receive(t, r.waiting), "Missing: kv.block(a), nomad.var.block(c/d@shop.global), vault.read(b) "+
 		"(this node has no source of variables and services; this task has no Consul to ask; this task has no Vault to ask)")
 }
 
@@ -294,14 +265,14 @@ func TestASourceIsWatched(t *testing.T) {
 
 	r := watching("paint")
 	r.start()
-	equal(t, "message", next(t, r.waiting), "Missing: nomad.var.block(paint@shop.global)")
+	assert.Equal(t, "message", assert.Receive(t, r.waiting), "Missing: nomad.var.block(paint@shop.global)")
 	for _, color := range []string{"red", "blue"} {
 		colors <- color
-		next(t, r.rendered)
-		equal(t, "file", r.read("local/out"), color)
+		assert.Receive(t, r.rendered)
+		assert.Equal(t, "file", r.read("local/out"), color)
 	}
 
 	r = watching("forbidden")
 	r.Settings.NomadRetry = config.Retry{Attempts: 2, Backoff: time.Millisecond}
-	failsWith(t, r.first(), "Permission denied")
+	assert.ErrorContains(t, r.first(), "Permission denied")
 }

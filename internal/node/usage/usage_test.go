@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-project/drover/driver"
 	"github.com/drover-project/drover/internal/api"
+	"github.com/drover-project/drover/internal/assert"
 )
 
 // halfBusy is a task that has used half a core since it started.
@@ -29,9 +30,7 @@ func TestARateComesFromTwoSamplesAndOnlyTheFirstCallerWaits(t *testing.T) {
 			time.Sleep(step.pause)
 			began := time.Now()
 			used, err := meter.Measure(t.Context(), Run{Task: "t"}, task, 3000)
-			if err != nil {
-				t.Fatal(err)
-			}
+			assert.NoError(t, err)
 			if got := used.ResourceUsage.CPUStats; got.Percent != 50 || got.TotalTicks != 1500 || time.Since(began) != step.wait {
 				t.Errorf("after %v: %+v in %v; want 50%% and 1500 MHz in %v", step.pause, got, time.Since(began), step.wait)
 			}
