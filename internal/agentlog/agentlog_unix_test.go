@@ -8,6 +8,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/drover-project/drover/internal/assert"
 )
@@ -36,6 +37,7 @@ func TestSyslogGetsTheFacilityAndTheSeverity(t *testing.T) {
 	daemon, err := net.ListenPacket("udp", "127.0.0.1:0")
 	assert.NoError(t, err)
 	defer daemon.Close()
+	assert.NoError(t, daemon.SetReadDeadline(time.Now().Add(assert.Patience)))
 	w, err := dialSyslog("udp", daemon.LocalAddr().String(), "LOCAL2")
 	assert.NoError(t, err)
 	defer w.Close()

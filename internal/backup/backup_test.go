@@ -58,8 +58,9 @@ func TestFolderKeepsTheNewestAndOthersFiles(t *testing.T) {
 	for hour := range time.Duration(4) {
 		err = errors.Join(err, folder.Add(start.Add(hour*time.Hour), 2, empty))
 	}
-	if err != nil || folder.Add(start.Add(9*time.Hour), 1, func(io.Writer) error { return io.ErrShortWrite }) == nil {
-		t.Fatal(err)
+	assert.NoError(t, err)
+	if folder.Add(start.Add(9*time.Hour), 1, func(io.Writer) error { return io.ErrShortWrite }) == nil {
+		t.Error("a snapshot that could not be written was added")
 	}
 	files, _ := os.ReadDir(dir)
 	if want := []time.Time{start.Add(2 * time.Hour), start.Add(3 * time.Hour)}; !slices.Equal(folder.List(), want) || len(files) != 4 {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -60,7 +61,7 @@ func TestFunctions(t *testing.T) {
 		}
 	}
 	for name := range new(parser).functions() {
-		if !strings.Contains(called.String(), name+"(") {
+		if !regexp.MustCompile(`\b` + name + `\(`).MatchString(called.String()) {
 			t.Errorf("%s has no test", name)
 		}
 	}

@@ -94,10 +94,11 @@ func TestValidateFollowsTheRulesAndReportsEverything(t *testing.T) {
 
 func TestEveryInactiveBlockWarns(t *testing.T) {
 	job := fullJob()
+	job.TaskGroups[0].Services[0].Provider = ProviderNomad
 	job.Canonicalize()
 	_, warnings := job.Validate(ValidationRules{})
 	count := strings.Count(fmt.Sprint(warnings), "has no effect in this version")
-	assert.Equal(t, "warnings", count, len(inactiveInJob)+len(inactiveInTask))
+	assert.Equal(t, "warnings", count, len(inactiveInJob)+len(inactiveInTask)+len(inactiveInService))
 }
 
 func TestWhatDoesNotReachAnECSTaskWarns(t *testing.T) {

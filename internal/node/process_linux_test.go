@@ -27,7 +27,6 @@ var (
 const victimVariable = "DROVER_TEST_VICTIM"
 
 func TestMain(m *testing.M) {
-	_ = os.Setenv("DOCKER_HOST", "unix:///nonexistent") // never the machine's own engine
 	if dir := os.Getenv(victimVariable); dir != "" {
 		fmt.Println(runVictim(dir))
 		os.Exit(1)
@@ -143,8 +142,8 @@ func TestAnUnreadableRecordCausesNoSecondProcess(t *testing.T) {
 }
 
 func TestAnUnknownAllocationLosesItsNamespaceAndMounts(t *testing.T) {
-	if os.Geteuid() != 0 && os.Getenv("CI") == "" {
-		t.Skip("this test needs root: run it under sudo")
+	if os.Geteuid() != 0 {
+		assert.Need(t, "root", os.ErrPermission)
 	}
 	r := newRig(t)
 	a := alloc("service", mock("t", forever))

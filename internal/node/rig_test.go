@@ -33,6 +33,8 @@ type rig struct {
 func agentSettings(dir string) (*config.Config, error) {
 	settings := config.Dev()
 	settings.DataDir = dir
+	// Never the machine's own engine, which the driver would sweep of orphans.
+	settings.Plugins = map[string]config.Plugin{"docker": {Config: []byte(`{"endpoint":"unix:///nonexistent"}`)}}
 	return settings, settings.Resolve()
 }
 

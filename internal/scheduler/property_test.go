@@ -234,10 +234,13 @@ func (c *chance) checkDerived() {
 	assert.NoError(c.t, c.root.WriteSnapshot(&snapshot))
 	restored, err := state.ReadSnapshot(&snapshot)
 	assert.NoError(c.t, err)
+	// Both have been through the codec, which the leader's own rows have not.
+	if !reflect.DeepEqual(slices.Collect(state.Allocs.All(restored)), slices.Collect(state.Allocs.All(c.replica))) {
+		c.t.Fatal("the replica's allocations differ from those in the leader's snapshot")
+	}
 	for name, other := range map[string]*state.Root{"replica": c.replica, "snapshot": restored} {
-		if !reflect.DeepEqual(slices.Collect(state.Allocs.All(other)), slices.Collect(state.Allocs.All(c.replica))) || audit.Check(other) != nil ||
-			other.Revision() != c.root.Revision() || state.Allocs.Len(other) != state.Allocs.Len(c.root) {
-			c.t.Fatalf("the %s differs from the leader's state", name)
+		if err := audit.Check(other); err != nil || other.Revision() != c.root.Revision() || state.Allocs.Len(other) != state.Allocs.Len(c.root) {
+			c.t.Fatalf("the %s differs from the leader's state; its audit gives %v", name, err)
 		}
 	}
 }

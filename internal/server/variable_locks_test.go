@@ -12,15 +12,16 @@ import (
 	"github.com/drover-project/drover/internal/state"
 )
 
-func (c *cluster) awaitLeading() *member {
-	for {
-		for _, m := range c.servers {
-			if m.running != nil && m.running.AwaitLeader(c.life) == nil {
-				return m
+func (c *cluster) awaitLeading() (leader *member) {
+	assert.Eventually(c.t, "a server leads", func() bool {
+		for _, leader = range c.servers {
+			if leader.running != nil && leader.running.AwaitLeader(c.life) == nil {
+				return true
 			}
 		}
-		time.Sleep(10 * time.Millisecond)
-	}
+		return false
+	})
+	return leader
 }
 
 func TestALockLastsWhileRenewedAndLapsesWithItsDelayAcrossAFailover(t *testing.T) {

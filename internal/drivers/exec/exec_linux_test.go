@@ -32,9 +32,7 @@ func newRig(t *testing.T, plugin driver.Plugin, setup driver.Setup) *rig {
 	t.Helper()
 	isolator, err := NewIsolator(driver.Setup{})
 	assert.NoError(t, err)
-	if err := isolator.fault(); err != nil && os.Getenv("CI") == "" {
-		t.Skipf("this test needs root and cgroups: %v", err)
-	}
+	assert.Need(t, "root and cgroups", isolator.fault())
 	d, err := plugin.New(setup)
 	assert.NoError(t, err)
 	root := filepath.Join(t.TempDir(), "allocs", "id")

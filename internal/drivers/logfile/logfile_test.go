@@ -40,9 +40,7 @@ func TestFilesAreBoundedAndContinuedByTheNextRun(t *testing.T) {
 
 func TestNoSymlinkLeadsOutOfTheAllocation(t *testing.T) {
 	config, dir := newConfig(t)
-	if err := os.Symlink(filepath.Join(t.TempDir(), "outside"), filepath.Join(dir, "t.stdout.0")); err != nil {
-		t.Skip("this account cannot make symlinks:", err)
-	}
+	assert.Need(t, "an account that can make symlinks", os.Symlink(filepath.Join(t.TempDir(), "outside"), filepath.Join(dir, "t.stdout.0")))
 	if _, err := Open(config); err == nil {
 		t.Error("the link was followed")
 	}

@@ -107,11 +107,7 @@ func TestRemovingSparesWhatIsMountedInside(t *testing.T) {
 	old, next := twoDirs(t)
 	assert.NoError(t, os.WriteFile(old.at("alloc/data/precious"), nil, 0o600))
 	assert.NoError(t, os.Mkdir(next.at("t/a volume"), 0o700))
-	if err := syscall.Mount(old.at("alloc/data"), next.at("t/a volume"), "", syscall.MS_BIND, ""); err != nil && os.Getenv("CI") == "" {
-		t.Skip("this test needs root: run it under sudo")
-	} else {
-		assert.NoError(t, err)
-	}
+	assert.Need(t, "root, to mount", syscall.Mount(old.at("alloc/data"), next.at("t/a volume"), "", syscall.MS_BIND, ""))
 	assert.NoError(t, next.MountSecrets("t", 1))
 	assert.NoError(t, next.Remove())
 	next.wantMissing(t, ".")

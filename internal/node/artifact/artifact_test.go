@@ -282,9 +282,8 @@ func TestARefusedArtifactLeavesNothing(t *testing.T) {
 }
 
 func TestAStalledCloneIsStopped(t *testing.T) {
-	if _, err := exec.LookPath("git"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("this test needs git: install it")
-	}
+	_, err := exec.LookPath("git")
+	assert.Need(t, "git", err)
 	address := serve(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	in := input(t, model.Artifact{GetterSource: "git::" + address + "/repo"})
 	in.Settings.GitTimeout = 300 * time.Millisecond

@@ -64,9 +64,7 @@ func TestNoSymlinkLeadsOutOfTheAllocation(t *testing.T) {
 	q, _ := newLog(t)
 	outside := filepath.Join(t.TempDir(), "outside")
 	assert.NoError(t, os.WriteFile(outside, []byte("private"), 0o600))
-	if err := os.Symlink(outside, filepath.Join(string(q.Dir), logfile.Dir, "t.stdout.0")); err != nil {
-		t.Skip("this account cannot make symlinks:", err)
-	}
+	assert.Need(t, "an account that can make symlinks", os.Symlink(outside, filepath.Join(string(q.Dir), logfile.Dir, "t.stdout.0")))
 	if new(Watcher).Read(t.Context(), q, func(c Chunk) error { t.Errorf("read %q", c.Data); return nil }) == nil {
 		t.Error("no error")
 	}

@@ -4,6 +4,7 @@ package template
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -70,14 +71,18 @@ func (r *rig) read(name string) string {
 
 // first runs the templates until they are rendered or one fails.
 func (r *rig) first() error {
-	ctx, cancel := context.WithTimeout(r.t.Context(), 30*time.Second)
+	ctx, cancel := context.WithTimeout(r.t.Context(), assert.Patience)
 	defer cancel()
 	in := r.Input
 	in.Rendered = func(result Result) {
 		r.rendered <- result
 		cancel()
 	}
-	return Run(ctx, in)
+	err := Run(ctx, in)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) { // Run takes that for a stop
+		r.t.Fatal("the templates were neither rendered nor refused")
+	}
+	return err
 }
 
 func (r *rig) start() {
