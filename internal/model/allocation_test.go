@@ -3,6 +3,7 @@ package model
 import (
 	"strings"
 	"testing"
+	"unsafe"
 )
 
 func TestNameHoldsWhatTheNameDoes(t *testing.T) {
@@ -16,5 +17,12 @@ func TestNameHoldsWhatTheNameDoes(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestAHandleCostsOtherTasksNoMemory(t *testing.T) {
+	const sizeClass = 96
+	if size := unsafe.Sizeof(TaskState{}); size > sizeClass {
+		t.Errorf("a task's state takes %d bytes, want at most %d", size, sizeClass)
 	}
 }

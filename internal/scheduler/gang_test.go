@@ -15,36 +15,6 @@ const gang, batch = "gang = true", `type = "batch"`
 // whole takes all of a node's CPU.
 var whole = task(1, "cpu = 4000")
 
-func worldOf(t *testing.T, nodes int, edits ...func(*model.Node)) *world {
-	t.Parallel()
-	w := newWorld(t)
-	for i := range nodes {
-		w.addNode(fmt.Sprint("n", i+1), edits...)
-	}
-	return w
-}
-
-// finish ends the first of a job's live allocations.
-func (w *world) finish(id string, status model.AllocStatus) {
-	w.report(w.liveOf(id)[0], status, model.HealthUnknown)
-	w.schedule()
-}
-
-func (w *world) expectExplained(id string, phrases ...string) {
-	w.t.Helper()
-	_, job := w.root.Job(key(id))
-	var all strings.Builder
-	for _, group := range w.bench().Explain(job, nil).Groups {
-		fmt.Fprintf(&all, "%d queued %s %+v\n", group.Queued, group.Note, group.Explanation)
-	}
-	text := all.String()
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			w.t.Errorf("no %q in the explanation of %s:\n%s", phrase, id, text)
-		}
-	}
-}
-
 func TestAGangIsPlacedWholeAcrossItsGroups(t *testing.T) {
 	w := worldOf(t, 2)
 	// In the file's order the small ones would spread out, and leave no node whole.
@@ -275,7 +245,7 @@ func TestAGangKeepsItsVersionWhileAMemberIsDisconnected(t *testing.T) {
 	w.silence(away)
 	w.submit("a", gang, group("g", 2, task(2, "cpu = 4000"), patient))
 	w.expect("g[0]@0 g[1]@0")
-	(&chance{world: w}).restore(w.node(away))
+	w.restore(w.node(away))
 	w.run(model.Healthy)
 	w.expect("g[0]@1 g[1]@1")
 }
@@ -305,7 +275,7 @@ func TestAPassLeavesNoClaimOfRoomThatItHasSeenAsHeld(t *testing.T) {
 	p.charge(held, +1)
 	p.charge(held, -1)
 	p.undo()
-	(&chance{world: w}).checkDerived()
+	w.checkDerived()
 }
 
 func TestAGangsNextVersionWakesForLessQuotaThanItWasRefused(t *testing.T) {

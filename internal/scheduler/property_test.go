@@ -35,11 +35,9 @@ func forSeeds(t *testing.T, property func(*chance)) {
 			cryptotest.SetGlobalRandom(t, uint64(seed)) // for the IDs, which break ties
 			c := &chance{world: newWorld(t), Rand: rand.New(rand.NewPCG(uint64(seed), 0))}
 			on := c.IntN(2) == 0
-			c.write(func(tx *state.Tx) {
-				state.SchedulerConfig.Put(tx, &model.SchedulerConfig{
-					SchedulerAlgorithm: pick(c, model.AlgorithmBinpack, model.AlgorithmSpread),
-					PreemptionConfig:   model.PreemptionConfig{SystemSchedulerEnabled: true, ServiceSchedulerEnabled: on, BatchSchedulerEnabled: on},
-				})
+			c.configure(model.SchedulerConfig{
+				SchedulerAlgorithm: pick(c, model.AlgorithmBinpack, model.AlgorithmSpread),
+				PreemptionConfig:   model.PreemptionConfig{SystemSchedulerEnabled: true, ServiceSchedulerEnabled: on, BatchSchedulerEnabled: on},
 			})
 			for range 2 + c.IntN(5) {
 				c.addRandomNode()
@@ -65,7 +63,7 @@ func (c *chance) addRandomNode() {
 		n.Datacenter, n.Meta["rack"] = pick(c, "dc1", "dc1", "dc2"), pick(c, "r1", "r2", "r3")
 		n.Total.CPU, n.Total.MemoryMB = pick[int64](c, 2000, 4000, 8000), pick[int64](c, 1000, 2000, 4000)
 		if c.IntN(3) == 0 {
-			n.Devices = []model.DeviceGroup{{Vendor: "acme", Type: "gpu", Name: "g1", Instances: []model.DeviceInstance{{ID: "a", Healthy: true}, {ID: "b", Healthy: true}}}}
+			withGPUs(n)
 		}
 	})
 }
@@ -112,10 +110,7 @@ func (c *chance) randomEvent() {
 	case n < 22:
 		c.register(c.randomJob(id))
 	case n < 24 && job != nil:
-		c.note("stop %s", id)
-		stopped := new(*job)
-		stopped.Stop = true
-		c.register(stopped)
+		c.stop(key(id))
 	case n < 27 && job != nil:
 		c.note("purge %s", id)
 		c.write(func(tx *state.Tx) { tx.PurgeJob(key(id)) })
@@ -142,22 +137,6 @@ func (c *chance) randomEvent() {
 		}
 	}
 	c.schedule()
-}
-
-// restore brings a node back, eligible.
-func (c *chance) restore(node *model.Node) {
-	c.note("restore %s", node.Name)
-	c.write(func(tx *state.Tx) {
-		if node.Drain != nil {
-			node = EndDrain(tx, node, model.DrainCanceled, nil)
-			for _, alloc := range allocsOn(tx, node) {
-				if tx.Visible(alloc) {
-					tx.Evaluate(alloc.Job.Key(), model.TriggerDrain, 0)
-				}
-			}
-		}
-		state.Nodes.Update(tx, node, func(n *model.Node) { n.Status, n.Ineligible = model.NodeReady, false })
-	})
 }
 
 // checkAtRest holds after every event: no job has missed a wake-up, and what waits fits nowhere.
@@ -223,28 +202,6 @@ func (c *chance) plainlyFits(job *model.Job, group *model.TaskGroup, node *model
 		(len(asked.Devices) == 0 || taken["device"] < 2*len(node.Devices))
 }
 
-func (c *chance) checkDerived() {
-	rebuilt := NewFleet(c.root, 0)
-	for id, n := range rebuilt.slots {
-		if kept := c.fleet.slots[id]; c.fleet.rooms[kept] != rebuilt.rooms[n] || !slices.Equal(c.fleet.claims[kept], rebuilt.claims[n]) {
-			c.t.Fatalf("the fleet has %+v %v for %s, and the records give %+v %v", c.fleet.rooms[kept], c.fleet.claims[kept], rebuilt.nodes[n].Name, rebuilt.rooms[n], rebuilt.claims[n])
-		}
-	}
-	var snapshot bytes.Buffer
-	assert.NoError(c.t, c.root.WriteSnapshot(&snapshot))
-	restored, err := state.ReadSnapshot(&snapshot)
-	assert.NoError(c.t, err)
-	// Both have been through the codec, which the leader's own rows have not.
-	if !reflect.DeepEqual(slices.Collect(state.Allocs.All(restored)), slices.Collect(state.Allocs.All(c.replica))) {
-		c.t.Fatal("the replica's allocations differ from those in the leader's snapshot")
-	}
-	for name, other := range map[string]*state.Root{"replica": c.replica, "snapshot": restored} {
-		if err := audit.Check(other); err != nil || other.Revision() != c.root.Revision() || state.Allocs.Len(other) != state.Allocs.Len(c.root) {
-			c.t.Fatalf("the %s differs from the leader's state; its audit gives %v", name, err)
-		}
-	}
-}
-
 func TestInvariantsHoldThroughRandomHistories(t *testing.T) {
 	forSeeds(t, func(c *chance) {
 		for range 80 {
@@ -303,8 +260,6 @@ func TestTheSuggestedChangeMakesAJobFit(t *testing.T) {
 	})
 }
 
-func (w *world) bench() Bench { return Bench{Root: w.root, Fleet: w.fleet.Clone(), Now: w.now} }
-
 // tryAdvice registers a job as its plan suggests, if it has a suggestion for every group.
 func (c *chance) tryAdvice(job *model.Job, plan Plan) bool {
 	fixed := job.Copy()
@@ -328,4 +283,26 @@ func (c *chance) tryAdvice(job *model.Job, plan Plan) bool {
 		c.t.Fatalf("the job still waits: %+v", stored.Groups)
 	}
 	return true
+}
+
+func (w *world) checkDerived() {
+	rebuilt := NewFleet(w.root, 0)
+	for id, n := range rebuilt.slots {
+		if kept := w.fleet.slots[id]; w.fleet.rooms[kept] != rebuilt.rooms[n] || !slices.Equal(w.fleet.claims[kept], rebuilt.claims[n]) {
+			w.t.Fatalf("the fleet has %+v %v for %s, and the records give %+v %v", w.fleet.rooms[kept], w.fleet.claims[kept], rebuilt.nodes[n].Name, rebuilt.rooms[n], rebuilt.claims[n])
+		}
+	}
+	var snapshot bytes.Buffer
+	assert.NoError(w.t, w.root.WriteSnapshot(&snapshot))
+	restored, err := state.ReadSnapshot(&snapshot)
+	assert.NoError(w.t, err)
+	// Both have been through the codec, which the leader's own rows have not.
+	if !reflect.DeepEqual(slices.Collect(state.Allocs.All(restored)), slices.Collect(state.Allocs.All(w.replica))) {
+		w.t.Fatal("the replica's allocations differ from those in the leader's snapshot")
+	}
+	for name, other := range map[string]*state.Root{"replica": w.replica, "snapshot": restored} {
+		if err := audit.Check(other); err != nil || other.Revision() != w.root.Revision() || state.Allocs.Len(other) != state.Allocs.Len(w.root) {
+			w.t.Fatalf("the %s differs from the leader's state; its audit gives %v", name, err)
+		}
+	}
 }

@@ -25,39 +25,6 @@ func (w *world) limit(limits model.QuotaResources) {
 	w.schedule()
 }
 
-func (w *world) configure(config model.SchedulerConfig) {
-	w.write(func(tx *state.Tx) { state.SchedulerConfig.Put(tx, &config) })
-}
-
-func (w *world) stop(key model.JobKey) {
-	_, job := w.root.Job(key)
-	stopped := new(*job)
-	stopped.Stop = true
-	w.note("stop %s", key.ID)
-	w.register(stopped)
-}
-
-func (w *world) liveOf(id string) []*model.Allocation {
-	return w.allocs(func(a *model.Allocation) bool { return a.Live() && a.Job.ID == id })
-}
-
-// expectLive compares the number of each job's live allocations with a list such as "a:2 b:0".
-func (w *world) expectLive(want string) {
-	w.t.Helper()
-	var got []string
-	for entry := range strings.FieldsSeq(want) {
-		id, _, _ := strings.Cut(entry, ":")
-		got = append(got, fmt.Sprint(id, ":", len(w.liveOf(id))))
-	}
-	if strings.Join(got, " ") != want {
-		w.t.Fatalf("live: %s\nwant: %s", strings.Join(got, " "), want)
-	}
-}
-
-func withGPUs(n *model.Node) {
-	n.Devices = []model.DeviceGroup{{Vendor: "acme", Type: "gpu", Name: "g1", Instances: []model.DeviceInstance{{ID: "a", Healthy: true}, {ID: "b", Healthy: true}}}}
-}
-
 var atOnce = block("update", "max_parallel = 0")
 
 func TestEachLimitOfAQuotaHolds(t *testing.T) {
@@ -115,9 +82,7 @@ func TestEachLimitOfAQuotaHolds(t *testing.T) {
 }
 
 func TestNamespacesShareAQuotaAndWhatIsFreedWakesTheOther(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	w.addNode("n1")
+	w := worldOf(t, 1)
 	w.limit(model.QuotaResources{CPU: 300})
 	w.submit("a", group("g", 2, task(1, "cpu = 100")))
 	w.submit("b", `namespace = "other"`, group("g", 3, task(1, "cpu = 100")))
@@ -127,9 +92,7 @@ func TestNamespacesShareAQuotaAndWhatIsFreedWakesTheOther(t *testing.T) {
 }
 
 func TestAFullQuotaAllowsReplacementsButNoCanary(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	w.addNode("n1")
+	w := worldOf(t, 1)
 	w.submit("a", group("g", 2, task(1, "cpu = 100")))
 	w.run(model.Healthy)
 	w.limit(model.QuotaResources{CPU: 150})
@@ -145,9 +108,7 @@ func TestAFullQuotaAllowsReplacementsButNoCanary(t *testing.T) {
 }
 
 func TestAnUpdateInPlaceKeepsToTheLimitOfItsNewPool(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	w.addNode("n1")
+	w := worldOf(t, 1)
 	w.limit(model.QuotaResources{NodePools: []*model.QuotaPool{{NodePool: "default", QuotaResources: model.QuotaResources{CPU: 100}}}})
 	w.submit("a", `node_pool = "all"`, group("g", 2, task(1, "cpu = 100"), atOnce))
 	w.submit("a", group("g", 2, task(1, "cpu = 100"), atOnce))

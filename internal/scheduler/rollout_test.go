@@ -12,9 +12,7 @@ import (
 
 // deployed starts a world in which a job runs, healthy, on n1.
 func deployed(t *testing.T, body ...string) *world {
-	t.Parallel()
-	w := newWorld(t)
-	w.addNode("n1")
+	w := worldOf(t, 1)
 	w.submit("app", body...)
 	w.run(model.Healthy)
 	return w
@@ -217,7 +215,7 @@ func TestTheHostThatADrainFreesOfBatchWorkTakesASiblingThatWaits(t *testing.T) {
 	w := deployed(t, `type = "batch"`, group("g", 2, task(0), block("constraint", "distinct_hosts = true")))
 	w.drain("n1", -1)
 	w.run(model.Healthy)
-	(&chance{world: w}).restore(w.node("n1"))
+	w.restore(w.node("n1"))
 	w.schedule()
 	w.expect("g[1]@0/n1")
 }
@@ -227,7 +225,7 @@ func TestBatchWorkThatIsDrainedWhileDisconnectedIsStoppedOnce(t *testing.T) {
 	w.addNode("n2")
 	w.silence("n1")
 	w.drain("n2", -1)
-	(&chance{world: w}).restore(w.node("n1"))
+	w.restore(w.node("n1"))
 	w.run(model.Healthy) // the world checks that a second pass changes nothing
 	w.expect("g[0]@0/n1")
 }
@@ -245,7 +243,7 @@ func TestASystemCanaryThatComesBackWithItsNodeCountsAsOne(t *testing.T) {
 	w.editNode(old.NodeName, func(n *model.Node) { n.Ineligible = true })
 	w.silence(map[string]string{"n1": "n2", "n2": "n1"}[old.NodeName])
 	for _, node := range w.nodes() {
-		(&chance{world: w}).restore(node)
+		w.restore(node)
 	}
 	w.schedule()
 	w.expect("g[0]@0 g[0]@1*")
@@ -274,33 +272,5 @@ func TestADisconnectedAllocationIsLostAtLostAfter(t *testing.T) {
 	w.wait(time.Minute)
 	if w.expect("g[0]@0/n2"); w.node("n1").Status != model.NodeDown {
 		t.Errorf("the node is %s", w.node("n1").Status)
-	}
-}
-
-func TestDevicesAreChosenByConstraintAndAffinity(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	gpus := func(name, memory string, ids ...string) model.DeviceGroup {
-		g := model.DeviceGroup{Vendor: "acme", Type: "gpu", Name: name, Attributes: map[string]string{"memory": memory}}
-		for _, id := range ids {
-			g.Instances = append(g.Instances, model.DeviceInstance{ID: id, Healthy: id != "broken"})
-		}
-		return g
-	}
-	w.addNode("n1", func(n *model.Node) { n.Devices = []model.DeviceGroup{gpus("small", "2048 MiB", "s1", "s2")} })
-	w.addNode("n2", func(n *model.Node) {
-		n.Devices = []model.DeviceGroup{gpus("middle", "8 GiB", "m1", "broken"), gpus("large", "16 GiB", "l1")}
-	})
-	request := block(`device "acme/gpu"`,
-		block("constraint", `attribute = "${device.attr.memory}"`, `operator = ">="`, `value = "4 GiB"`),
-		block("affinity", `attribute = "${device.model}"`, `value = "large"`))
-	w.submit("app", group("g", 3, task(0, request)))
-
-	var got []string
-	for _, alloc := range w.live() {
-		got = append(got, alloc.Grant.Devices[0].IDs...)
-	}
-	if strings.Join(got, " ") != "l1 m1" || state.Jobs.Get(w.root, key("app")).Groups[0].Queued != 1 {
-		t.Errorf("granted %v, want l1 and m1 with one allocation waiting", got)
 	}
 }

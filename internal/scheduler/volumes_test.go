@@ -37,17 +37,8 @@ func (w *world) addVolume(node, name string, modes ...string) {
 	})
 }
 
-func volumeWorld(t *testing.T, nodes ...string) *world {
-	t.Parallel()
-	w := newWorld(t)
-	for _, name := range nodes {
-		w.addNode(name)
-	}
-	return w
-}
-
 func TestEachAllocationFindsItsOwnVolumeAsThoseAppear(t *testing.T) {
-	w := volumeWorld(t, "n1", "n2", "n3")
+	w := worldOf(t, 3)
 	w.addVolume("n3", "shard[1]")
 	w.submit("app", group("g", 4, task(0), hostVolume("shard", "per_alloc = true")))
 	w.expect("g[1]@0/n3")
@@ -59,7 +50,7 @@ func TestEachAllocationFindsItsOwnVolumeAsThoseAppear(t *testing.T) {
 }
 
 func TestASingleWriterVolumeIsGivenOnceEvenWithinAPass(t *testing.T) {
-	w := volumeWorld(t, "n1", "n2")
+	w := worldOf(t, 2)
 	w.addVolume("n1", "db", model.AccessSingleWriter, model.AccessWriter, model.AccessReaderOnly)
 	w.submit("app", group("g", 2, task(0), hostVolume("db", singleWriter)))
 	w.submit("shared", group("s", 1, task(0), hostVolume("db")))
@@ -76,7 +67,7 @@ func TestASingleWriterVolumeIsGivenOnceEvenWithinAPass(t *testing.T) {
 }
 
 func TestANewVersionTakesOverASingleWriterVolumeAndAwaitsTheOld(t *testing.T) {
-	w := volumeWorld(t, "n1")
+	w := worldOf(t, 1)
 	w.addVolume("n1", "db", model.AccessSingleWriter)
 	w.submit("app", group("g", 1, task(0), hostVolume("db", singleWriter)))
 	w.run(model.Healthy)
@@ -92,7 +83,7 @@ func TestANewVersionTakesOverASingleWriterVolumeAndAwaitsTheOld(t *testing.T) {
 }
 
 func TestStickyAllocationsReturnToTheirOwnVolumesUntilTheClaimGoes(t *testing.T) {
-	w := volumeWorld(t, "n1", "n2", "n3")
+	w := worldOf(t, 3)
 	sticky := hostVolume("db", "sticky = true")
 	w.addVolume("n2", "db", model.AccessWriter)
 	w.submit("app", group("g", 1, task(0), sticky))
@@ -121,7 +112,7 @@ func TestStickyAllocationsReturnToTheirOwnVolumesUntilTheClaimGoes(t *testing.T)
 }
 
 func TestASystemJobRunsWhereItsVolumeIs(t *testing.T) {
-	w := volumeWorld(t, "n1", "n2")
+	w := worldOf(t, 2)
 	w.addVolume("n2", "logs")
 	w.submit("app", `type = "system"`, group("g", 1, task(0), hostVolume("logs")))
 	w.expect("g[0]@0/n2")
@@ -130,7 +121,7 @@ func TestASystemJobRunsWhereItsVolumeIs(t *testing.T) {
 }
 
 func TestAStickyVolumeKeepsASystemJobFromNoNode(t *testing.T) {
-	w := volumeWorld(t, "n1", "n2")
+	w := worldOf(t, 2)
 	w.addVolume("n1", "logs", model.AccessWriter)
 	w.addVolume("n2", "logs", model.AccessWriter)
 	w.submit("app", `type = "system"`, group("g", 1, task(0), hostVolume("logs", "sticky = true")))
@@ -139,10 +130,8 @@ func TestAStickyVolumeKeepsASystemJobFromNoNode(t *testing.T) {
 }
 
 func TestPreemptionLooksOnlyAtNodesThatServeTheVolume(t *testing.T) {
-	w := volumeWorld(t, "n1", "n2")
-	w.write(func(tx *state.Tx) {
-		state.SchedulerConfig.Put(tx, &model.SchedulerConfig{PreemptionConfig: model.PreemptionConfig{ServiceSchedulerEnabled: true}})
-	})
+	w := worldOf(t, 2)
+	w.configure(model.SchedulerConfig{PreemptionConfig: model.PreemptionConfig{ServiceSchedulerEnabled: true}})
 	w.submit("filler", "priority = 10", group("f", 2, task(0, "memory = 3900")))
 	w.addVolume("n1", "db", model.AccessReaderOnly)
 	w.addVolume("n2", "db", model.AccessWriter)
@@ -153,7 +142,7 @@ func TestPreemptionLooksOnlyAtNodesThatServeTheVolume(t *testing.T) {
 }
 
 func TestAPlanSaysWhatIsWrongWithAVolume(t *testing.T) {
-	w := volumeWorld(t, "n1")
+	w := worldOf(t, 1)
 	w.addVolume("n1", "database", model.AccessSingleWriter)
 	w.addVolume("n1", "shard[0]")
 	w.submit("holder", group("g", 1, task(0), hostVolume("database", singleWriter)))

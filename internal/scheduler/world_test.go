@@ -44,6 +44,16 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
+// worldOf makes the test parallel, and gives it a world with the nodes n1, n2 and so on.
+func worldOf(t *testing.T, nodes int, edits ...func(*model.Node)) *world {
+	t.Parallel()
+	w := newWorld(t)
+	for i := range nodes {
+		w.addNode(fmt.Sprint("n", i+1), edits...)
+	}
+	return w
+}
+
 func (w *world) note(format string, args ...any) {
 	w.history = append(w.history, fmt.Sprintf(format, args...))
 }
@@ -184,6 +194,10 @@ func (w *world) addNode(name string, edits ...func(*model.Node)) {
 	w.schedule()
 }
 
+func withGPUs(n *model.Node) {
+	n.Devices = []model.DeviceGroup{{Vendor: "acme", Type: "gpu", Name: "g1", Instances: []model.DeviceInstance{{ID: "a", Healthy: true}, {ID: "b", Healthy: true}}}}
+}
+
 func (w *world) editNode(name string, edit func(*model.Node)) {
 	w.write(func(tx *state.Tx) { state.Nodes.Update(tx, w.node(name), edit) })
 	w.schedule()
@@ -197,6 +211,22 @@ func (w *world) drain(name string, deadline time.Duration) {
 		}
 	})
 	w.schedule()
+}
+
+// restore brings a node back, eligible.
+func (w *world) restore(node *model.Node) {
+	w.note("restore %s", node.Name)
+	w.write(func(tx *state.Tx) {
+		if node.Drain != nil {
+			node = EndDrain(tx, node, model.DrainCanceled, nil)
+			for _, alloc := range allocsOn(tx, node) {
+				if tx.Visible(alloc) {
+					tx.Evaluate(alloc.Job.Key(), model.TriggerDrain, 0)
+				}
+			}
+		}
+		state.Nodes.Update(tx, node, func(n *model.Node) { n.Status, n.Ineligible = model.NodeReady, false })
+	})
 }
 
 func (w *world) silence(name string) {
@@ -240,6 +270,20 @@ func (w *world) register(job *model.Job) {
 
 func (w *world) submit(id string, body ...string) { w.register(w.parse(id, body...)) }
 
+func (w *world) stop(key model.JobKey) {
+	_, job := w.root.Job(key)
+	stopped := new(*job)
+	stopped.Stop = true
+	w.note("stop %s", key.ID)
+	w.register(stopped)
+}
+
+func (w *world) configure(config model.SchedulerConfig) {
+	w.write(func(tx *state.Tx) { state.SchedulerConfig.Put(tx, &config) })
+}
+
+func (w *world) bench() Bench { return Bench{Root: w.root, Fleet: w.fleet.Clone(), Now: w.now} }
+
 func key(id string) model.JobKey { return model.JobKey{Namespace: model.DefaultNamespace, ID: id} }
 
 func (w *world) deployment(id string) *model.Deployment {
@@ -278,6 +322,10 @@ func (w *world) allocs(keep func(*model.Allocation) bool) []*model.Allocation {
 
 func (w *world) live() []*model.Allocation { return w.allocs((*model.Allocation).Live) }
 
+func (w *world) liveOf(id string) []*model.Allocation {
+	return w.allocs(func(a *model.Allocation) bool { return a.Live() && a.Job.ID == id })
+}
+
 // reachable reports whether an allocation's node may send news of it.
 func (w *world) reachable(alloc *model.Allocation) bool {
 	return audit.MayRun(w.root, alloc) && state.Nodes.Get(w.root, alloc.NodeID).Status == model.NodeReady
@@ -290,6 +338,12 @@ func (w *world) report(alloc *model.Allocation, status model.AllocStatus, health
 			a.Observe(model.AllocObserved{Status: status, Verdict: &model.HealthVerdict{Version: alloc.Job.Index, Health: health}}, tx.Now)
 		})
 	})
+}
+
+// finish ends the first of a job's live allocations.
+func (w *world) finish(id string, status model.AllocStatus) {
+	w.report(w.liveOf(id)[0], status, model.HealthUnknown)
+	w.schedule()
 }
 
 // step has the nodes report once, with a verdict on whatever awaits one. It reports whether any had news.
@@ -343,5 +397,33 @@ func (w *world) expectDeployment(id string, want model.DeploymentStatus) {
 	w.t.Helper()
 	if d := w.deployment(id); d.Status != want {
 		w.t.Fatalf("the deployment is %s (%s), want %s", d.Status, d.StatusDescription, want)
+	}
+}
+
+// expectLive compares the number of each job's live allocations with a list such as "a:2 b:0".
+func (w *world) expectLive(want string) {
+	w.t.Helper()
+	var got []string
+	for entry := range strings.FieldsSeq(want) {
+		id, _, _ := strings.Cut(entry, ":")
+		got = append(got, fmt.Sprint(id, ":", len(w.liveOf(id))))
+	}
+	if strings.Join(got, " ") != want {
+		w.t.Fatalf("live: %s\nwant: %s", strings.Join(got, " "), want)
+	}
+}
+
+func (w *world) expectExplained(id string, phrases ...string) {
+	w.t.Helper()
+	_, job := w.root.Job(key(id))
+	var all strings.Builder
+	for _, group := range w.bench().Explain(job, nil).Groups {
+		fmt.Fprintf(&all, "%d queued %s %+v\n", group.Queued, group.Note, group.Explanation)
+	}
+	text := all.String()
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			w.t.Errorf("no %q in the explanation of %s:\n%s", phrase, id, text)
+		}
 	}
 }

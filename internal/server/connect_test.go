@@ -20,7 +20,6 @@ import (
 	"github.com/drover-project/drover/internal/consul"
 	"github.com/drover-project/drover/internal/consul/consultest"
 	"github.com/drover-project/drover/internal/jobspec"
-	"github.com/drover-project/drover/internal/link"
 	"github.com/drover-project/drover/internal/link/linktest"
 	"github.com/drover-project/drover/internal/model"
 	"github.com/drover-project/drover/internal/server"
@@ -42,15 +41,14 @@ type meshRig struct {
 	stopServer, stopNode func()
 }
 
-const meshServer, meshProxy = "s:4647", "connect-proxy-api"
+const meshProxy = "connect-proxy-api"
 
 func newMeshRig(t *testing.T) *meshRig {
 	t.Parallel()
 	r := &meshRig{t: t, network: linktest.NewNetwork(), disk: consensus.NewMemory()}
 	r.fake = consultest.New(t, r.mesh.Routes)
 	r.startServer()
-	client := link.NewClient("", []string{meshServer}, quiet)
-	client.Dial = r.network.Dialer("n")
+	client := clientOf(r.network, "n")
 	node := sim.NewNode(sim.Spec{
 		Name: "n", Datacenter: "dc1", CPU: 9000, MemoryMB: 9000, DiskMB: 9000,
 		Attributes: map[string]string{"consul.version": "1.20.0", "consul.grpc": "8502"},
@@ -73,17 +71,11 @@ func (b bridged) Fingerprint() model.Fingerprint {
 
 func (r *meshRig) startServer() {
 	cfg := config.Default()
-	cfg.AdvertiseAddrs.RPC, cfg.Consul = meshServer, *r.fake.Settings()
+	cfg.Consul = *r.fake.Settings()
 	cfg.Consul.Token, cfg.Server.MinHeartbeatTTL, cfg.Server.HeartbeatGrace = "servers", time.Second, 2*time.Second
 	client, err := consul.NewClient(&cfg.Consul)
 	assert.NoError(r.t, err)
-	port := link.NewPort(r.network.Listen(meshServer), meshServer, 0, quiet)
-	s, err := server.Open(server.Options{
-		Config: cfg, Port: port, Dial: r.network.Dialer(meshServer), Logger: quiet, Consul: client,
-		Memory: r.disk, Voters: []consensus.Peer{{ID: r.disk.ID, Address: meshServer}},
-	})
-	assert.NoError(r.t, err)
-	r.Server, r.stopServer = s, background(r.t, port.Run, func(ctx context.Context) { _ = s.Run(ctx) })
+	r.Server, r.stopServer = startAlone(r.t, r.network, server.Options{Config: cfg, Memory: r.disk, Consul: client})
 }
 
 // job is in Consul's namespace "shop", and has a task that does not use Connect.
@@ -140,11 +132,6 @@ func (r *meshRig) awaitNoTokens() {
 	}
 }
 
-func refusedAs(err error, kind server.RefusalKind) bool {
-	refusal, ok := errors.AsType[*server.Refusal](err)
-	return ok && refusal.Kind == kind
-}
-
 func TestAMeshTokenIsMadeOnceAndOnlyItsAccessorIsStored(t *testing.T) {
 	r := newMeshRig(t)
 	alloc, secret := r.issue()
@@ -177,8 +164,7 @@ func TestAMeshTokenIsOnlyForALiveConnectTaskOfTheNodeThatAsks(t *testing.T) {
 			t.Errorf("%s: got %v", what, err)
 		}
 	}
-	client := link.NewClient("", []string{meshServer}, quiet)
-	client.Dial = r.network.Dialer("other")
+	client := clientOf(r.network, "other")
 	other := sim.NewNode(sim.Spec{Name: "other", Datacenter: "dc1", CPU: 1, MemoryMB: 1}, client.Report)
 	otherID := other.Identity().ID
 	background(t, func(ctx context.Context) { client.Run(ctx, other) })

@@ -90,23 +90,12 @@ func withCSI(t *testing.T, test func(*csiRig)) {
 	})
 }
 
-func (r *csiRig) background(parts ...func(context.Context)) (stop func()) {
-	stop = background(r.t, parts...)
-	r.stops = append(r.stops, stop)
-	return stop
-}
-
 func (r *csiRig) startServer() {
-	const address = "s:4647"
 	cfg := config.Default()
-	cfg.AdvertiseAddrs.RPC, cfg.Server.CSIVolumeClaimGCInterval = address, 4*time.Second
+	cfg.Server.CSIVolumeClaimGCInterval = 4 * time.Second
 	cfg.Server.MinHeartbeatTTL, cfg.Server.HeartbeatGrace = time.Second, time.Minute
-	port := link.NewPort(r.network.Listen(address), address, 0, quiet)
-	s, err := server.Open(server.Options{
-		Config: cfg, Port: port, Dial: r.network.Dialer(address), Logger: quiet, Memory: r.disk, Voters: []consensus.Peer{{ID: r.disk.ID, Address: address}},
-	})
-	assert.NoError(r.t, err)
-	r.Server, r.stopServer = s, r.background(port.Run, func(ctx context.Context) { _ = s.Run(ctx) })
+	r.Server, r.stopServer = startAlone(r.t, r.network, server.Options{Config: cfg, Memory: r.disk})
+	r.stops = append(r.stops, r.stopServer)
 }
 
 func (n *scriptedNode) Fingerprint() model.Fingerprint {
@@ -122,9 +111,8 @@ func (n *scriptedNode) Fingerprint() model.Fingerprint {
 
 func (r *csiRig) startNode(name string) {
 	n := r.nodes[name]
-	n.client = link.NewClient("", []string{"s:4647"}, quiet)
-	n.client.Dial = r.network.Dialer(name)
-	n.stop = r.background(func(ctx context.Context) { n.client.Run(ctx, n) }, func(ctx context.Context) {
+	n.client = clientOf(r.network, name)
+	n.stop = background(r.t, func(ctx context.Context) { n.client.Run(ctx, n) }, func(ctx context.Context) {
 		answering := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 			call := &openCall{node: name, answer: make(chan csi.Result, 1)}
 			if err := json.NewDecoder(request.Body).Decode(&call.Call); err != nil {
@@ -143,6 +131,7 @@ func (r *csiRig) startNode(name string) {
 		defer context.AfterFunc(ctx, func() { _ = answering.Close() })()
 		_ = answering.Serve(n.client.DialBacks)
 	})
+	r.stops = append(r.stops, n.stop)
 }
 
 func (c *openCall) succeed() {

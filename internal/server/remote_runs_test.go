@@ -10,7 +10,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-	"unsafe"
 
 	"github.com/drover-project/drover/internal/api"
 	"github.com/drover-project/drover/internal/assert"
@@ -50,8 +49,6 @@ func (n *remoteNode) Fingerprint() model.Fingerprint {
 	return f
 }
 
-const remoteServer = "s:4647"
-
 var remoteJob = model.JobKey{Namespace: model.DefaultNamespace, ID: "far"}
 
 func withRemoteRig(t *testing.T, name string, test func(*remoteRig)) {
@@ -72,14 +69,8 @@ func (r *remoteRig) must(_ any, err error) {
 
 func (r *remoteRig) startServer() {
 	cfg := config.Default()
-	cfg.AdvertiseAddrs.RPC = remoteServer
 	cfg.Server.MinHeartbeatTTL, cfg.Server.HeartbeatGrace, cfg.Server.FailoverHeartbeatTTL = time.Second, time.Second, 4*time.Second
-	port := link.NewPort(r.network.Listen(remoteServer), remoteServer, 0, quiet)
-	s, err := server.Open(server.Options{
-		Config: cfg, Port: port, Dial: r.network.Dialer(remoteServer), Logger: quiet, Memory: r.disk, Voters: []consensus.Peer{{ID: r.disk.ID, Address: remoteServer}},
-	})
-	assert.NoError(r.t, err)
-	r.Server, r.stop = s, background(r.t, port.Run, func(ctx context.Context) { _ = s.Run(ctx) })
+	r.Server, r.stop = startAlone(r.t, r.network, server.Options{Config: cfg, Memory: r.disk})
 	r.settle()
 }
 
@@ -94,9 +85,8 @@ func (r *remoteRig) settle() {
 func (r *remoteRig) addNode() model.NodeID { return r.addNodeAt("here") }
 
 func (r *remoteRig) addNodeAt(site string) model.NodeID {
-	n := &remoteNode{site: site, client: link.NewClient("", []string{remoteServer}, quiet)}
 	name := fmt.Sprint("n", len(r.nodes))
-	n.client.Dial = r.network.Dialer(name)
+	n := &remoteNode{site: site, client: clientOf(r.network, name)}
 	spec := sim.Spec{Name: name, Datacenter: "dc1", CPU: 9000, MemoryMB: 9000, DiskMB: 9000, Attributes: map[string]string{"driver.far": "1"}}
 	n.Node = sim.NewNode(spec, func(report model.AllocReport) {
 		if !n.mute.Load() {
@@ -473,12 +463,5 @@ func TestRemoteTasksOutliveAnyHistoryOfNodes(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-func TestAHandleCostsOtherTasksNoMemory(t *testing.T) {
-	const sizeClass = 96
-	if size := unsafe.Sizeof(model.TaskState{}); size > sizeClass {
-		t.Errorf("a task's state takes %d bytes, want at most %d", size, sizeClass)
 	}
 }

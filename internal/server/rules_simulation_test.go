@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/drover-project/drover/internal/audit"
 	"github.com/drover-project/drover/internal/model"
@@ -32,12 +31,7 @@ func TestAClusterKeepsTheRulesUnderCrashesAndPartitions(t *testing.T) {
 					}
 					return err
 				})
-				for range 30 {
-					c.randomStep()
-					time.Sleep(pick(c, 0, 0, time.Millisecond, 200*time.Millisecond, time.Second, 3*time.Second))
-					c.check()
-				}
-				c.converge()
+				c.runHistory()
 				for _, root := range c.seen {
 					if err := errors.Join(audit.CheckQuotas(state.Empty(), root), checkOrder(root)); err != nil {
 						t.Fatalf("at revision %d: %v", root.Revision(), err)

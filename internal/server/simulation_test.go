@@ -5,7 +5,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -40,13 +39,7 @@ func TestAClusterKeepsItsInvariantsUnderCrashesAndPartitions(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				c := newCluster(t, seed)
 				defer c.close()
-				for range 30 {
-					c.randomStep()
-					// Some faults fall amid a write, and some after it has had its effects.
-					time.Sleep(pick(c, 0, 0, time.Millisecond, 200*time.Millisecond, time.Second, 3*time.Second))
-					c.check()
-				}
-				c.converge()
+				c.runHistory()
 			})
 		})
 	}
@@ -96,7 +89,6 @@ type machine struct {
 var (
 	machineSize = model.Amount{CPU: 2000, MemoryMB: 2000, DiskMB: 100_000}
 	jobIDs      = []string{"a", "b", "c", "daemon"}
-	quiet       = slog.New(slog.DiscardHandler)
 )
 
 func pick[T any](c *cluster, choices ...T) T { return choices[c.IntN(len(choices))] }
@@ -219,6 +211,17 @@ func (c *cluster) request(what string, send func(*server.Server) error) {
 	}
 }
 
+// runHistory takes random steps, checks after each, and then requires the cluster to converge.
+func (c *cluster) runHistory() {
+	for range 30 {
+		c.randomStep()
+		// Some faults fall amid a write, and some after it has had its effects.
+		time.Sleep(pick(c, 0, 0, time.Millisecond, 200*time.Millisecond, time.Second, 3*time.Second))
+		c.check()
+	}
+	c.converge()
+}
+
 func (c *cluster) randomStep() {
 	victim, node := pick(c, c.someLeader(), pick(c, c.servers...)), pick(c, c.nodes...)
 	id, name := node.Identity().ID, node.Fingerprint().Name
@@ -256,11 +259,6 @@ func (c *cluster) randomStep() {
 		c.note("heal")
 		c.network.Heal()
 	}
-}
-
-func undrain(ctx context.Context, s *server.Server, id model.NodeID) error {
-	_, err := s.DrainNode(ctx, server.DrainRequest{Node: id, MarkEligible: true})
-	return err
 }
 
 func (c *cluster) restartAll() {

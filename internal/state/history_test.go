@@ -36,19 +36,19 @@ func TestAFollowerBeginsAsNearAsItCanAndThenMissesNothing(t *testing.T) {
 		commit(s, writePool)
 	}
 	commit(s, func(tx *Tx) { Cluster.Put(tx, &model.Cluster{}) }) // has no events, and takes no room
-	followers := map[*Follower]string{}
-	for from, want := range map[uint64]string{0: "3 [3 4 5", 4: "4 [4 5", 6: "6 [", 99: "7 ["} {
+	var followers []*Follower
+	for from, want := range map[uint64]string{0: "3 [3 4 5]", 4: "4 [4 5]", 6: "6 []", 99: "7 []"} {
 		f, first := s.History.Follow(from)
 		past, _ := readAll(f)
-		if got := fmt.Sprint(first, " ", past); got != want+"]" {
-			t.Errorf("from %d: got %s, want %s]", from, got, want)
+		if got := fmt.Sprint(first, " ", past); got != want {
+			t.Errorf("from %d: got %s, want %s", from, got, want)
 		}
-		followers[f] = want
+		followers = append(followers, f)
 	}
 	for range 50 {
 		commit(s, writePool)
 	}
-	for f := range followers {
+	for _, f := range followers {
 		if got, err := readAll(f); len(got) != 50 || err != nil {
 			t.Errorf("read %d of 50: %v", len(got), err)
 		}

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/drover-project/drover/internal/api"
 	"github.com/drover-project/drover/internal/assert"
@@ -86,13 +85,8 @@ func TestAFileIsFollowedUntilItIsDeleted(t *testing.T) {
 	}()
 	expect := func(want string) {
 		t.Helper()
-		select {
-		case got := <-frames:
-			if got != want {
-				t.Fatalf("got the frame %q, want %q", got, want)
-			}
-		case <-time.After(30 * time.Second):
-			t.Fatalf("no frame %q", want)
+		if got := assert.Receive(t, frames); got != want {
+			t.Fatalf("got the frame %q, want %q", got, want)
 		}
 	}
 	expect("789")

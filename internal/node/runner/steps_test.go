@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/drover-project/drover/driver"
 	"github.com/drover-project/drover/internal/assert"
@@ -53,13 +52,8 @@ func TestHooksRunInOrder(t *testing.T) {
 	expect := func(want ...string) {
 		t.Helper()
 		for _, next := range want {
-			select {
-			case got := <-calls:
-				if got != next {
-					t.Fatalf("got %q, want %q", got, next)
-				}
-			case <-time.After(30 * time.Second):
-				t.Fatalf("no call of %q", next)
+			if got := assert.Receive(t, calls); got != next {
+				t.Fatalf("got %q, want %q", got, next)
 			}
 		}
 	}
