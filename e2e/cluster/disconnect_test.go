@@ -24,7 +24,7 @@ func TestDisconnectedAllocationsAreReplacedAndReconciledOnReturn(t *testing.T) {
 		c.Submit(service(strategy, 2, disconnect(fmt.Sprintf("reconcile = %q", strategy))))
 		h.Eventually(t, deployed(c.Agent, strategy, 0))
 	}
-	originals := ids(c.WaitAllocs("keep_original", "running", 2))
+	originals := h.AllocIDs(c.WaitAllocs("keep_original", "running", 2))
 	c.AddNode("n2")
 
 	n1.Signal(syscall.SIGSTOP)
@@ -40,7 +40,7 @@ func TestDisconnectedAllocationsAreReplacedAndReconciledOnReturn(t *testing.T) {
 		h.Eventually(t, reconciled)
 		h.Throughout(t, time.Second, reconciled)
 	}
-	h.Must(t, sameSet("kept", ids(c.WaitAllocs("keep_original", "running", 2)), originals))
+	h.Must(t, sameSet("kept", h.AllocIDs(c.WaitAllocs("keep_original", "running", 2)), originals))
 }
 
 func TestDisconnectedAllocationWithReplaceOffWaitsForItsNode(t *testing.T) {
@@ -63,4 +63,20 @@ func TestDisconnectedAllocationWithReplaceOffWaitsForItsNode(t *testing.T) {
 	n1.Signal(syscall.SIGCONT)
 	h.Eventually(t, untouched(c.Agent, "app", before))
 	h.Throughout(t, time.Second, untouched(c.Agent, "app", before))
+}
+
+func TestCutOffNodeStopsOnlyTheGroupsThatAskForIt(t *testing.T) {
+	t.Parallel()
+	c := h.Start(t)
+	c.AddNode("n1")
+	plain, bound := sleeper(t, c.Agent, "plain"), sleeper(t, c.Agent, "bound", `disconnect { stop_on_client_after = "2s" }`, quickReschedule)
+	h.Throughout(t, 3*time.Second, func() error { return h.Differs("it lives while in touch", bound(), true) })
+	first := c.WaitAllocs("bound", "running", 1)[0]
+	c.Kill()
+	h.Await(t, "it lives once cut off", false, bound)
+	h.Equal(t, "the other lives", plain(), true)
+
+	c.Start()
+	h.Await(t, "its status", "complete", func() string { return c.Alloc(first.ID).ClientStatus })
+	c.WaitAllocs("bound", "running", 1)
 }

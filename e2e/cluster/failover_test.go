@@ -15,8 +15,8 @@ import (
 
 func TestEveryAcknowledgedJobSurvivesKillingTheLeaderAmidWrites(t *testing.T) {
 	t.Parallel()
-	c := startThree(t)
-	leader, followers := waitLeader(t, c.Servers)
+	c := h.StartThree(t)
+	leader, followers := h.AwaitLeader(t, c.Servers)
 	job := c.Parse(service("template", 0))
 
 	acks := make(chan string, 1000)
@@ -40,7 +40,7 @@ func TestEveryAcknowledgedJobSurvivesKillingTheLeaderAmidWrites(t *testing.T) {
 		t.Fatalf("a healthy leader refused write %d", len(acknowledged)+1)
 	}
 
-	successor, _ := waitLeader(t, followers)
+	successor, _ := h.AwaitLeader(t, followers)
 	successor.Submit(service("after", 0))
 	stored, err := jobIDs(successor, nil)
 	h.Must(t, err)
@@ -53,12 +53,12 @@ func TestEveryAcknowledgedJobSurvivesKillingTheLeaderAmidWrites(t *testing.T) {
 
 func TestAllocationsAreUntouchedByALeaderChange(t *testing.T) {
 	t.Parallel()
-	c := startThree(t)
+	c := h.StartThree(t)
 	node := c.AddNode("n1")
 	c.Submit(service("app", 3))
 	before := c.WaitAllocs("app", "running", 3)
 
-	killLeader(t, c)
+	h.KillLeader(t, c)
 	c.Submit(service("later", 1))
 	c.WaitAllocs("later", "running", 1)
 	h.Throughout(t, 3*time.Second, untouched(c.Agent, "app", before))
@@ -67,14 +67,14 @@ func TestAllocationsAreUntouchedByALeaderChange(t *testing.T) {
 
 func TestDeploymentInProgressFinishesUnderANewLeader(t *testing.T) {
 	t.Parallel()
-	c := startThree(t)
+	c := h.StartThree(t)
 	c.AddNode("n1")
 	c.Submit(release("app", "a", 3))
 	h.Eventually(t, deployed(c.Agent, "app", 0))
 	c.Submit(release("app", "b", 3, `update { min_healthy_time = "2s" }`))
 	c.WaitAllocs("app", "complete", 1)
 
-	killLeader(t, c)
+	h.KillLeader(t, c)
 	h.Eventually(t, deployed(c.Agent, "app", 1))
 	for _, alloc := range c.WaitAllocs("app", "running", 3) {
 		h.Equal(t, "version of "+alloc.Name, alloc.JobVersion, 1)
@@ -86,7 +86,7 @@ func TestDeploymentInProgressFinishesUnderANewLeader(t *testing.T) {
 
 func TestDrainInProgressFinishesUnderANewLeader(t *testing.T) {
 	t.Parallel()
-	c := startThree(t)
+	c := h.StartThree(t)
 	n1 := c.AddNode("n1")
 	c.Submit(service("app", 3, `
 migrate {
@@ -99,7 +99,7 @@ migrate {
 	h.Must(t, err)
 	c.WaitAllocs("app", "complete", 1)
 
-	killLeader(t, c)
+	h.KillLeader(t, c)
 	h.Eventually(t, placed(c.Agent, "app", map[string]int{"running on n2": 3}))
 	h.Eventually(t, func() error {
 		info, _, err := c.API.Nodes().Info(n1.NodeID, nil)
@@ -112,7 +112,7 @@ migrate {
 
 func TestClusterResumesAfterAllServersAreKilled(t *testing.T) {
 	t.Parallel()
-	c := startThree(t)
+	c := h.StartThree(t)
 	c.AddNode("n1")
 	c.Submit(service("app", 2))
 	before := c.WaitAllocs("app", "running", 2)
@@ -124,7 +124,7 @@ func TestClusterResumesAfterAllServersAreKilled(t *testing.T) {
 	for _, server := range c.Servers {
 		server.Start()
 	}
-	waitLeader(t, c.Servers)
+	h.AwaitLeader(t, c.Servers)
 	h.Eventually(t, hasJobs(c.Agent, nil, "app", "last"))
 
 	if next := c.Submit(service("next", 1)); next.JobModifyIndex <= last.JobModifyIndex {

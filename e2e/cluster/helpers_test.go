@@ -1,6 +1,5 @@
 //go:build linux
 
-// Package cluster covers replication, failover, lost nodes, snapshots and regions.
 package cluster
 
 import (
@@ -8,8 +7,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -78,62 +80,6 @@ job %q {
 }`, id, strings.Join(extra, "\n"), text)
 }
 
-// waitLeader waits until the given servers agree that one of them leads.
-func waitLeader(t *testing.T, servers []*h.Agent) (leader *h.Agent, followers []*h.Agent) {
-	t.Helper()
-	h.Eventually(t, func() error {
-		var views []string
-		for _, server := range servers {
-			var address string
-			if _, err := server.API.Raw().Query("/v1/status/leader", &address, stale()); err != nil {
-				return err
-			}
-			views = append(views, address)
-		}
-		i := slices.IndexFunc(servers, func(server *h.Agent) bool { return server.RPC == views[0] })
-		if i < 0 || len(slices.Compact(slices.Clone(views))) != 1 {
-			return fmt.Errorf("the servers follow %q", views)
-		}
-		leader, followers = servers[i], slices.Delete(slices.Clone(servers), i, i+1)
-		return nil
-	})
-	return leader, followers
-}
-
-// startThree returns once all three servers vote, and so any one of them may fail.
-func startThree(t *testing.T, configs ...string) *h.Cluster {
-	t.Helper()
-	c := h.StartServers(t, 3, configs...)
-	waitVoters(t, c.Agent, c.Servers)
-	return c
-}
-
-func waitVoters(t *testing.T, via *h.Agent, servers []*h.Agent) {
-	t.Helper()
-	h.Eventually(t, func() error {
-		config, err := via.API.Operator().RaftGetConfiguration(nil)
-		if err != nil {
-			return err
-		}
-		var voters []string
-		for _, peer := range config.Servers {
-			if peer.Voter {
-				voters = append(voters, peer.Address)
-			}
-		}
-		return sameSet("voters", voters, addresses(servers))
-	})
-}
-
-// killLeader crashes the leader and points c at its successor.
-func killLeader(t *testing.T, c *h.Cluster) (killed *h.Agent, survivors []*h.Agent) {
-	t.Helper()
-	killed, survivors = waitLeader(t, c.Servers)
-	killed.Kill()
-	c.Agent, _ = waitLeader(t, survivors)
-	return killed, survivors
-}
-
 func addresses(servers []*h.Agent) []string {
 	var all []string
 	for _, server := range servers {
@@ -166,14 +112,6 @@ func hasJobs(server *h.Agent, q *api.QueryOptions, want ...string) func() error 
 	}
 }
 
-func ids(allocs []*api.AllocationListStub) []string {
-	var all []string
-	for _, alloc := range allocs {
-		all = append(all, alloc.ID)
-	}
-	return all
-}
-
 // untouched passes while these are all the allocations the job ever had, and none has restarted.
 func untouched(server *h.Agent, jobID string, before []*api.AllocationListStub) func() error {
 	return func() error {
@@ -183,7 +121,7 @@ func untouched(server *h.Agent, jobID string, before []*api.AllocationListStub) 
 				return fmt.Errorf("%s is %s, desired %s, task %+v", alloc.Name, alloc.ClientStatus, alloc.DesiredStatus, alloc.TaskStates["t"])
 			}
 		}
-		return errors.Join(err, sameSet("allocations", ids(allocs), ids(before)))
+		return errors.Join(err, sameSet("allocations", h.AllocIDs(allocs), h.AllocIDs(before)))
 	}
 }
 
@@ -242,19 +180,60 @@ func serves(agent *h.Agent, path, want string) func() error {
 	}
 }
 
-func httpCode(err error) int {
-	var reply api.UnexpectedResponseError
-	if errors.As(err, &reply) {
-		return reply.StatusCode()
-	}
-	return 0
-}
-
 func mustCLI(t *testing.T, agent *h.Agent, args ...string) string {
 	t.Helper()
-	out, code := agent.CLI(args...)
-	if code != 0 {
-		t.Fatalf("%v exited with %d:\n%s", args, code, out)
+	return h.Run(t, agent, 0, h.Binary(t), args...)
+}
+
+// A service that has ended unbidden is replaced after this delay.
+const quickReschedule = `reschedule { delay = "5s" }`
+
+func clusterID(t *testing.T, server *h.Agent) string {
+	t.Helper()
+	self, err := server.API.Agent().Self()
+	h.Must(t, err)
+	return self.Stats["nomad"]["cluster_id"]
+}
+
+func awaitClusterID(t *testing.T, want string, servers ...*h.Agent) {
+	t.Helper()
+	for _, server := range servers {
+		h.Await(t, "ClusterID on "+server.Name, want, func() string { return clusterID(t, server) })
 	}
-	return out
+}
+
+func saveSnapshot(t *testing.T, via *h.Agent) string {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "backup.snap")
+	mustCLI(t, via, "operator", "snapshot", "save", file)
+	return file
+}
+
+// wipe starts a server again with an empty disk.
+func wipe(t *testing.T, server *h.Agent) {
+	t.Helper()
+	server.Kill()
+	h.Must(t, os.RemoveAll(server.DataDir))
+	server.Start()
+}
+
+func logs(agent *h.Agent, text string) func() error {
+	return func() error {
+		return h.Differs(fmt.Sprintf("the log of %s has %q", agent.Name, text), strings.Contains(agent.Log(), text), true)
+	}
+}
+
+// sleeper runs a job of one process, and returns a check that the process lives.
+func sleeper(t *testing.T, via *h.Agent, id string, extra ...string) (alive func() bool) {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "pid")
+	via.Submit(script(id, "echo $$ > "+file+"; exec sleep 3600", extra...))
+	var pid int
+	h.Eventually(t, func() error {
+		text, _ := os.ReadFile(file)
+		_, err := fmt.Sscanln(string(text), &pid)
+		return err
+	})
+	via.WaitAllocs(id, "running", 1)
+	return func() bool { return syscall.Kill(pid, 0) == nil }
 }

@@ -55,8 +55,8 @@ func TestDroverRestoresVariablesIntoFreshServersOnlyWithTheWrappingKey(t *testin
 		h.Equal(t, "the snapshot holds the "+what, bytes.Contains(snapshot, []byte(text)), false)
 	}
 
-	fresh := startThree(t)
-	leader, followers := waitLeader(t, fresh.Servers)
+	fresh := h.StartThree(t)
+	leader, followers := h.AwaitLeader(t, fresh.Servers)
 	mustCLI(t, leader, "var", "put", "own", "a=b")
 	id := clusterID(t, leader)
 	for _, flags := range [][]string{nil, {"-wrapping-key", keyFile(leader)}} {
@@ -71,17 +71,17 @@ func TestDroverRestoresVariablesIntoFreshServersOnlyWithTheWrappingKey(t *testin
 	for _, server := range fresh.Servers {
 		h.Equal(t, "the log shows the key", strings.Contains(server.Log(), strings.TrimSpace(secret)), false)
 	}
-	_, survivors := killLeader(t, fresh)
+	_, survivors := h.KillLeader(t, fresh)
 	mustCLI(t, survivors[0], "var", "put", "after", "a=b")
 	awaitPassword(t, survivors...)
 }
 
 func TestDroverHandsTheWrappingKeyToAServerThatJoins(t *testing.T) {
 	t.Parallel()
-	c := startThree(t)
+	c := h.StartThree(t)
 	_, _, err := c.API.Variables().Create(&api.Variable{Path: "db", Items: api.VariableItems{"password": password}}, nil)
 	h.Must(t, err)
-	leader, _ := waitLeader(t, c.Servers)
+	leader, _ := h.AwaitLeader(t, c.Servers)
 	joiner := h.NewAgent(t, "joiner", "server {\n enabled = true\n server_join { retry_join = [\""+leader.Gossip+"\"] }\n}")
 
 	// Before any request needs it.

@@ -1,5 +1,6 @@
 //go:build linux
 
+// Package cluster covers replication, failover, lost nodes, snapshots and regions.
 package cluster
 
 import (

@@ -5,25 +5,14 @@ package cluster
 import (
 	"errors"
 	"fmt"
-	"net"
-	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	h "github.com/drover-project/drover/e2e/harness"
 )
 
 const quickAutopilot = "autopilot {\n server_stabilization_time = \"2s\"\n last_contact_threshold = \"1s\"\n}"
-
-func contains(what, text, want string) error {
-	if !strings.Contains(text, want) {
-		return fmt.Errorf("%s has no %q", what, want)
-	}
-	return nil
-}
 
 func joining(seed *h.Agent) string {
 	return fmt.Sprintf("server {\n enabled = true\n server_join { retry_join = [%q] }\n}", seed.Gossip)
@@ -47,9 +36,9 @@ func memberIs(via *h.Agent, name, status string) func() error {
 
 func TestDeadServerIsReplacedAndNodesLearnOfIt(t *testing.T) {
 	t.Parallel()
-	c := startThree(t, quickAutopilot)
+	c := h.StartThree(t, quickAutopilot)
 	mustCLI(t, c.Agent, "operator", "autopilot", "set-config", "-min-quorum", "3")
-	leader, followers := waitLeader(t, c.Servers)
+	leader, followers := h.AwaitLeader(t, c.Servers)
 	dead := followers[0]
 	node := (&h.Cluster{Agent: leader, Servers: []*h.Agent{dead}}).AddNode("n1")
 	leader.Submit(service("app", 1))
@@ -60,21 +49,21 @@ func TestDeadServerIsReplacedAndNodesLearnOfIt(t *testing.T) {
 	out, code := leader.CLI("operator", "autopilot", "health")
 	h.Equal(t, "exit code of health", code, 1)
 	h.Mentions(t, out, "FailureTolerance: 0", "failed")
-	waitVoters(t, leader, c.Servers) // min_quorum keeps it
+	h.AwaitVoters(t, leader, c.Servers) // min_quorum keeps it
 
 	heir := h.NewAgent(t, "server-4", joining(leader), quickAutopilot)
 	c.Servers = []*h.Agent{leader, followers[1], heir}
-	waitVoters(t, leader, c.Servers)
+	h.AwaitVoters(t, leader, c.Servers)
 	added, voted := strings.Index(leader.Log(), "without a vote"), strings.Index(leader.Log(), "giving a vote")
 	h.Equal(t, "it joined without a vote", 0 < added && added < voted, true)
 	mustCLI(t, leader, "server", "force-leave", "-prune", dead.Name)
 	h.Eventually(t, memberIs(heir, dead.Name, ""))
 	h.Eventually(t, func() error {
 		known, err := node.API.Agent().Servers()
-		return errors.Join(err, contains("the node's servers", strings.Join(known, " "), heir.RPC))
+		return errors.Join(err, h.Lacks("the node's servers", strings.Join(known, " "), heir.RPC))
 	})
 
-	killLeader(t, c)
+	h.KillLeader(t, c)
 	node.Submit(service("later", 1))
 	node.WaitAllocs("later", "running", 1)
 	h.Must(t, untouched(node, "app", before)())
@@ -82,12 +71,12 @@ func TestDeadServerIsReplacedAndNodesLearnOfIt(t *testing.T) {
 
 func TestServerThatLostItsDiskJoinsAsANewOne(t *testing.T) {
 	t.Parallel()
-	c := startThree(t, quickAutopilot)
+	c := h.StartThree(t, quickAutopilot)
 	c.Submit(service("app", 0))
 	wiped := c.Servers[2]
 	wipe(t, wiped)
 	awaitClusterID(t, clusterID(t, c.Agent), wiped)
-	waitVoters(t, c.Agent, c.Servers)
+	h.AwaitVoters(t, c.Agent, c.Servers)
 	h.Must(t, hasJobs(wiped, stale(), "app")())
 }
 
@@ -107,19 +96,19 @@ func TestServerOfAnotherClusterIsNotTakenOver(t *testing.T) {
 
 func TestStoppingLeaderHandsOverAndALeavingOneIsRemoved(t *testing.T) {
 	t.Parallel()
-	c := startThree(t, "leave_on_interrupt = true", `autopilot { cleanup_dead_servers = false }`)
-	leader, followers := waitLeader(t, c.Servers)
+	c := h.StartThree(t, "leave_on_interrupt = true", `autopilot { cleanup_dead_servers = false }`)
+	leader, followers := h.AwaitLeader(t, c.Servers)
 	leader.Submit(service("before", 0))
 	leader.Signal(syscall.SIGTERM)
 	h.Eventually(t, logs(leader, "handed the leadership over"))
 	followers[0].Submit(service("after", 0))
-	waitVoters(t, followers[0], c.Servers)
+	h.AwaitVoters(t, followers[0], c.Servers)
 
 	leader.Kill()
 	leader.Start()
-	leader, followers = waitLeader(t, c.Servers)
+	leader, followers = h.AwaitLeader(t, c.Servers)
 	leader.Signal(syscall.SIGINT)
-	waitVoters(t, followers[0], followers)
+	h.AwaitVoters(t, followers[0], followers)
 	h.Eventually(t, memberIs(followers[0], leader.Name, "left"))
 }
 
@@ -127,7 +116,7 @@ func TestGossipKeyIsRotatedAndOutlastsARestart(t *testing.T) {
 	t.Parallel()
 	const oldKey, newKey = "MDEyMzQ1Njc4OWFiY2RlZg==", "ZmVkY2JhOTg3NjU0MzIxMA=="
 	encrypt := fmt.Sprintf("server { encrypt = %q }", oldKey)
-	c := startThree(t, encrypt)
+	c := h.StartThree(t, encrypt)
 	keyring := func(verb, key string, want int) {
 		t.Helper()
 		out, code := c.CLI("operator", "gossip", "keyring", verb, key)
@@ -152,52 +141,4 @@ func TestGossipKeyIsRotatedAndOutlastsARestart(t *testing.T) {
 	out, code := outdated.CLI("server", "join", c.Gossip)
 	h.Equal(t, "exit code of a join with the old key", code, 1)
 	h.Mentions(t, out, "encrypt key")
-}
-
-func TestCutOffNodeStopsOnlyTheGroupsThatAskForIt(t *testing.T) {
-	t.Parallel()
-	c := h.Start(t)
-	c.AddNode("n1")
-	plain, bound := sleeper(t, c.Agent, "plain"), sleeper(t, c.Agent, "bound", `disconnect { stop_on_client_after = "2s" }`, quickReschedule)
-	h.Throughout(t, 3*time.Second, func() error { return h.Differs("it lives while in touch", bound(), true) })
-	first := c.WaitAllocs("bound", "running", 1)[0]
-	c.Kill()
-	h.Await(t, "it lives once cut off", false, bound)
-	h.Equal(t, "the other lives", plain(), true)
-
-	c.Start()
-	h.Await(t, "its status", "complete", func() string { return c.Alloc(first.ID).ClientStatus })
-	c.WaitAllocs("bound", "running", 1)
-}
-
-func TestAgentNotifiesSystemdAndRotatesItsLog(t *testing.T) {
-	dir := h.TempDir(t)
-	manager, err := net.ListenPacket("unixgram", filepath.Join(dir, "notify"))
-	h.Must(t, err)
-	defer manager.Close()
-	t.Setenv("NOTIFY_SOCKET", manager.LocalAddr().String())
-	told := func(want string) {
-		t.Helper()
-		message := make([]byte, 100)
-		h.Must(t, manager.SetReadDeadline(time.Now().Add(h.Patience)))
-		n, _, err := manager.ReadFrom(message)
-		h.Must(t, errors.Join(err, contains(string(message[:n]), string(message[:n]), want)))
-	}
-	bystander := filepath.Join(dir, "nomad-2.log")
-	h.Must(t, os.WriteFile(bystander, nil, 0o600))
-	c := h.Start(t, fmt.Sprintf("log_file = %q\nlog_rotate_bytes = 100\nlog_rotate_max_files = 2", dir+"/"))
-	told("READY=1")
-	for range 3 {
-		c.Signal(syscall.SIGHUP)
-		told("RELOADING=1")
-		told("READY=1")
-	}
-	c.Signal(syscall.SIGINT)
-	told("STOPPING=1")
-	h.Await(t, "log files, with the bystander", 4, func() int {
-		files, _ := filepath.Glob(filepath.Join(dir, "nomad*.log"))
-		return len(files)
-	})
-	_, err = os.Stat(bystander)
-	h.Must(t, err)
 }

@@ -5,8 +5,6 @@ package cluster
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -44,12 +42,11 @@ func TestReturningNodeStopsTheTasksOfItsLostAllocations(t *testing.T) {
 	c.Submit(script("app", fmt.Sprintf("echo $$ > %s/${node.unique.name}; exec sleep 3600", dir)))
 	c.WaitAllocs("app", "running", 1)
 	c.AddNode("n2")
-	pid, err := os.ReadFile(filepath.Join(dir, "n1"))
-	h.Must(t, err)
 	alive := func() bool {
-		command, _ := os.ReadFile(filepath.Join("/proc", strings.TrimSpace(string(pid)), "cmdline"))
-		return strings.HasPrefix(string(command), "sleep")
+		pid := strings.TrimSpace(h.Peek(dir, "n1"))
+		return pid != "" && strings.HasPrefix(h.Peek("/proc", pid, "cmdline"), "sleep")
 	}
+	h.Await(t, "the task lives", true, alive)
 
 	n1.Signal(syscall.SIGSTOP)
 	h.Eventually(t, placed(c.Agent, "app", map[string]int{"lost on n1": 1, "running on n2": 1}))
@@ -57,12 +54,7 @@ func TestReturningNodeStopsTheTasksOfItsLostAllocations(t *testing.T) {
 
 	n1.Signal(syscall.SIGCONT)
 	h.Eventually(t, nodeIs(c.Agent, n1, "ready"))
-	h.Eventually(t, func() error {
-		if alive() {
-			return fmt.Errorf("the lost task is still running")
-		}
-		return nil
-	})
+	h.Await(t, "the lost task lives", false, alive)
 	h.Equal(t, "node of the one left", c.WaitAllocs("app", "running", 1)[0].NodeName, "n2")
 }
 
@@ -78,19 +70,19 @@ func TestPurgedNodeIsForgottenAndItsWorkReplaced(t *testing.T) {
 	_, _, err := c.API.Nodes().Purge(n1.NodeID, nil)
 	h.Must(t, err)
 	_, _, err = c.API.Nodes().Info(n1.NodeID, nil)
-	h.Equal(t, "reply for the purged node", httpCode(err), http.StatusNotFound)
+	h.Equal(t, "reply for the purged node", h.StatusOf(err), http.StatusNotFound)
 	h.Eventually(t, placed(c.Agent, "app", map[string]int{"lost on n1": 1, "running on n2": 1}))
 }
 
 func TestNewLeaderNoticesANodeThatDiedWithTheOldOne(t *testing.T) {
 	t.Parallel()
-	c := startThree(t, quickHeartbeats)
+	c := h.StartThree(t, quickHeartbeats)
 	n1 := c.AddNode("n1")
 	c.Submit(service("app", 1))
 	h.Eventually(t, deployed(c.Agent, "app", 0))
 
 	n1.Kill()
-	killLeader(t, c)
+	h.KillLeader(t, c)
 	h.Eventually(t, nodeIs(c.Agent, n1, "down"))
 	c.WaitAllocs("app", "lost", 1)
 }

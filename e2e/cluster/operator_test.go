@@ -5,7 +5,6 @@ package cluster
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"testing"
 
 	h "github.com/drover-project/drover/e2e/harness"
@@ -13,8 +12,8 @@ import (
 
 func TestOperatorEndpointsAgreeOnTheServersAndTheirLeader(t *testing.T) {
 	t.Parallel()
-	c := startThree(t)
-	leader, followers := waitLeader(t, c.Servers)
+	c := h.StartThree(t)
+	leader, followers := h.AwaitLeader(t, c.Servers)
 	client := followers[0].API
 	names := []string{"server-1.global", "server-2.global", "server-3.global"}
 
@@ -69,14 +68,14 @@ func TestOperatorEndpointsAgreeOnTheServersAndTheirLeader(t *testing.T) {
 
 func TestLeadershipIsTransferredToTheNamedServer(t *testing.T) {
 	t.Parallel()
-	c := startThree(t)
+	c := h.StartThree(t)
 	c.Submit(service("before", 0))
-	old, followers := waitLeader(t, c.Servers)
+	old, followers := h.AwaitLeader(t, c.Servers)
 	heir := followers[1]
 
 	h.Must(t, old.API.Operator().RaftTransferLeadershipByAddress(heir.RPC, nil))
 	h.Eventually(t, func() error {
-		if leader, _ := waitLeader(t, c.Servers); leader != heir {
+		if leader, _ := h.AwaitLeader(t, c.Servers); leader != heir {
 			return fmt.Errorf("%s leads, want %s", leader.Name, heir.Name)
 		}
 		return nil
@@ -90,12 +89,11 @@ func TestSnapshotRestoresStateIntoAFreshCluster(t *testing.T) {
 	source := h.Start(t)
 	source.Submit(release("app", "a", 2))
 	source.Submit(release("app", "b", 2))
-	file := filepath.Join(t.TempDir(), "backup.snap")
-	mustCLI(t, source.Agent, "operator", "snapshot", "save", file)
+	file := saveSnapshot(t, source.Agent)
 	source.Submit(service("too-late", 0))
 	source.Kill()
 
-	fresh := startThree(t)
+	fresh := h.StartThree(t)
 	fresh.Submit(service("overwritten", 0))
 	mustCLI(t, fresh.Agent, "operator", "snapshot", "restore", file)
 	for _, server := range fresh.Servers {
@@ -113,8 +111,7 @@ func TestDamagedSnapshotIsRefusedAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	c := h.Start(t)
 	c.Submit(service("first", 0))
-	file := filepath.Join(t.TempDir(), "backup.snap")
-	mustCLI(t, c.Agent, "operator", "snapshot", "save", file)
+	file := saveSnapshot(t, c.Agent)
 	c.Submit(service("second", 0))
 
 	whole, err := os.ReadFile(file)

@@ -16,67 +16,16 @@ import (
 	h "github.com/drover-project/drover/e2e/harness"
 )
 
-// A service that has ended unbidden is replaced after this delay.
-const quickReschedule = `reschedule { delay = "5s" }`
-
-func clusterID(t *testing.T, server *h.Agent) string {
-	t.Helper()
-	self, err := server.API.Agent().Self()
-	h.Must(t, err)
-	return self.Stats["nomad"]["cluster_id"]
-}
-
-func awaitClusterID(t *testing.T, want string, servers ...*h.Agent) {
-	t.Helper()
-	for _, server := range servers {
-		h.Await(t, "ClusterID on "+server.Name, want, func() string { return clusterID(t, server) })
-	}
-}
-
-func saveSnapshot(t *testing.T, via *h.Agent) string {
-	t.Helper()
-	file := filepath.Join(t.TempDir(), "backup.snap")
-	mustCLI(t, via, "operator", "snapshot", "save", file)
-	return file
-}
-
-// wipe starts a server again with an empty disk.
-func wipe(t *testing.T, server *h.Agent) {
-	t.Helper()
-	server.Kill()
-	h.Must(t, os.RemoveAll(server.DataDir))
-	server.Start()
-}
-
-func logs(agent *h.Agent, text string) func() error {
-	return func() error { return contains("the log of "+agent.Name, agent.Log(), text) }
-}
-
-// sleeper runs a job of one process, and returns a check that the process lives.
-func sleeper(t *testing.T, via *h.Agent, id string, extra ...string) (alive func() bool) {
-	t.Helper()
-	file := filepath.Join(t.TempDir(), "pid")
-	via.Submit(script(id, "echo $$ > "+file+"; exec sleep 3600", extra...))
-	var pid int
-	h.Eventually(t, func() error {
-		text, _ := os.ReadFile(file)
-		_, err := fmt.Sscanln(string(text), &pid)
-		return err
-	})
-	via.WaitAllocs(id, "running", 1)
-	return func() bool { return syscall.Kill(pid, 0) == nil }
-}
-
 func TestClusterIDIsOneThroughAFailoverAndARestore(t *testing.T) {
 	t.Parallel()
-	c := startThree(t)
-	leader, _ := waitLeader(t, c.Servers)
+	c := h.StartThree(t)
+	leader, _ := h.AwaitLeader(t, c.Servers)
 	leader.Submit(service("app", 0))
 	id := clusterID(t, leader)
 	h.Equal(t, "length of the ID", len(id), 36)
 	awaitClusterID(t, id, c.Servers...)
 
-	killed, _ := killLeader(t, c)
+	killed, _ := h.KillLeader(t, c)
 	killed.Start()
 	awaitClusterID(t, id, c.Servers...)
 	file := saveSnapshot(t, killed)
@@ -100,8 +49,7 @@ func TestNodeRefusesFreshServersUntilItsClusterIsRestoredOnThem(t *testing.T) {
 	c.Submit(service("stopped", 1, quickReschedule))
 	ended := c.WaitAllocs("stopped", "running", 1)[0]
 	file := saveSnapshot(t, c.Agent)
-	_, _, err := c.API.Jobs().Deregister("stopped", false, nil)
-	h.Must(t, err)
+	c.StopJob("stopped")
 	c.WaitAllocs("stopped", "complete", 1)
 	later := sleeper(t, c.Agent, "later")
 
@@ -124,11 +72,11 @@ func TestNodeRefusesFreshServersUntilItsClusterIsRestoredOnThem(t *testing.T) {
 
 func TestPeersFileRecoversFromALostQuorum(t *testing.T) {
 	t.Parallel()
-	c := startThree(t)
+	c := h.StartThree(t)
 	c.AddNode("n1")
 	c.Submit(service("app", 1))
 	before := c.WaitAllocs("app", "running", 1)
-	_, followers := waitLeader(t, c.Servers)
+	_, followers := h.AwaitLeader(t, c.Servers)
 	survivor := followers[0]
 	h.Eventually(t, hasJobs(survivor, stale(), "app"))
 	self, err := survivor.API.Agent().Self()
@@ -144,7 +92,7 @@ func TestPeersFileRecoversFromALostQuorum(t *testing.T) {
 	peers := fmt.Sprintf(`[{"id": %q, "address": %q}]`, self.Member.Tags["id"], survivor.RPC)
 	h.Must(t, os.WriteFile(filepath.Join(survivor.DataDir, "server", "raft", "peers.json"), []byte(peers), 0o600))
 	survivor.Start()
-	waitVoters(t, survivor, []*h.Agent{survivor})
+	h.AwaitVoters(t, survivor, []*h.Agent{survivor})
 	survivor.Submit(service("after", 1))
 	survivor.WaitAllocs("after", "running", 1)
 	h.Must(t, hasJobs(survivor, nil, "app", "after")())
@@ -192,7 +140,7 @@ func TestFullDiskRefusesWritesUntilThereIsRoom(t *testing.T) {
 		_, _, err := c.API.Jobs().Register(c.Parse(service(id, 0)), nil)
 		return err
 	}
-	h.Await(t, "reply to a write", http.StatusInsufficientStorage, func() int { return httpCode(register("before")) })
+	h.Await(t, "reply to a write", http.StatusInsufficientStorage, func() int { return h.StatusOf(register("before")) })
 	h.Mentions(t, fmt.Sprint(register("refused")), "disk is full", "nothing was written", disk)
 	_, _, err := c.API.Jobs().DeregisterOpts("hog", &api.DeregisterOptions{Purge: true}, nil)
 	h.Must(t, err)

@@ -3,10 +3,13 @@
 package cluster
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/hashicorp/nomad/api"
 
 	h "github.com/drover-project/drover/e2e/harness"
 )
@@ -51,4 +54,19 @@ func TestJobIsRoutedToTheRegionItNames(t *testing.T) {
 		h.Must(t, err)
 		h.Equal(t, "region of "+id, *job.Region, region)
 	}
+}
+
+func in(region string) *api.QueryOptions { return &api.QueryOptions{Region: region} }
+
+func startRegions(t *testing.T) (east, west *h.Cluster) {
+	t.Helper()
+	east, west = h.Start(t, `region = "east"`), h.Start(t, `region = "west"`)
+	mustCLI(t, east.Agent, "server", "join", west.Gossip)
+	for _, c := range []*h.Cluster{east, west} {
+		h.Eventually(t, func() error {
+			regions, err := c.API.Regions().List()
+			return errors.Join(err, sameSet("regions", regions, []string{"east", "west"}))
+		})
+	}
+	return east, west
 }

@@ -15,7 +15,7 @@ import (
 
 func TestWriteThroughAnyAgentIsReadAtOnceThroughEveryOther(t *testing.T) {
 	t.Parallel()
-	c := startThree(t)
+	c := h.StartThree(t)
 	agents := append([]*h.Agent{c.AddNode("n1")}, c.Servers...)
 
 	var written []string
@@ -30,8 +30,8 @@ func TestWriteThroughAnyAgentIsReadAtOnceThroughEveryOther(t *testing.T) {
 
 func TestStaleReadsWorkWithoutAQuorumWhileWritesFail(t *testing.T) {
 	t.Parallel()
-	c := startThree(t)
-	leader, followers := waitLeader(t, c.Servers)
+	c := h.StartThree(t)
+	leader, followers := h.AwaitLeader(t, c.Servers)
 	survivor := followers[0]
 	c.Submit(service("before", 0))
 	during := c.Parse(service("during", 0))
@@ -50,21 +50,21 @@ func TestStaleReadsWorkWithoutAQuorumWhileWritesFail(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), h.Patience)
 	defer cancel()
 	_, _, err := survivor.API.Jobs().Register(during, (&api.WriteOptions{}).WithContext(ctx))
-	h.Equal(t, "class of the reply to a write", httpCode(err)/100, 5)
+	h.Equal(t, "class of the reply to a write", h.StatusOf(err)/100, 5)
 	_, err = jobIDs(survivor, (&api.QueryOptions{}).WithContext(ctx))
-	h.Equal(t, "class of the reply to a consistent read", httpCode(err)/100, 5)
+	h.Equal(t, "class of the reply to a consistent read", h.StatusOf(err)/100, 5)
 	h.Must(t, hasJobs(survivor, stale(), "before")())
 
 	leader.Start()
-	waitLeader(t, []*h.Agent{leader, survivor})
+	h.AwaitLeader(t, []*h.Agent{leader, survivor})
 	survivor.Submit(service("after", 0))
 	h.Must(t, hasJobs(leader, nil, "before", "after")())
 }
 
 func TestRestartedServerCatchesUpOnWhatItMissed(t *testing.T) {
 	t.Parallel()
-	c := startThree(t)
-	leader, followers := waitLeader(t, c.Servers)
+	c := h.StartThree(t)
+	leader, followers := h.AwaitLeader(t, c.Servers)
 	absent := followers[0]
 	leader.Submit(service("purged", 0))
 	h.Eventually(t, hasJobs(absent, stale(), "purged"))
@@ -75,8 +75,7 @@ func TestRestartedServerCatchesUpOnWhatItMissed(t *testing.T) {
 		missed = append(missed, fmt.Sprintf("missed-%d", i))
 		leader.Submit(service(missed[i], 0))
 	}
-	_, _, err := leader.API.Jobs().Deregister("purged", true, nil)
-	h.Must(t, err)
+	leader.PurgeJob("purged")
 
 	absent.Start()
 	h.Eventually(t, hasJobs(absent, stale(), missed...))
@@ -90,14 +89,14 @@ func TestRestartedServerCatchesUpOnWhatItMissed(t *testing.T) {
 // show a later time after replaying its log.
 func TestStatusUpdatedAtIsIdenticalOnAllServers(t *testing.T) {
 	t.Parallel()
-	c := startThree(t)
+	c := h.StartThree(t)
 	node := c.AddNode("n1")
-	leader, followers := waitLeader(t, c.Servers)
+	leader, followers := h.AwaitLeader(t, c.Servers)
 
 	followers[0].Kill()
 	_, err := leader.API.Nodes().ToggleEligibility(node.NodeID, false, nil)
 	h.Must(t, err)
-	time.Sleep(2 * time.Second)
+	time.Sleep(2 * time.Second) // the field counts whole seconds
 	followers[0].Start()
 
 	h.Eventually(t, func() error {
@@ -118,7 +117,7 @@ func TestStatusUpdatedAtIsIdenticalOnAllServers(t *testing.T) {
 
 func TestLogsOfARemoteNodeAreServedByEveryAgent(t *testing.T) {
 	t.Parallel()
-	c := startThree(t)
+	c := h.StartThree(t)
 	c.AddNode("n1")
 	c.Submit(script("talker", "echo hello; exec sleep 3600"))
 	id := c.WaitAllocs("talker", "running", 1)[0].ID

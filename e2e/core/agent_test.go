@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	h "github.com/drover-project/drover/e2e/harness"
@@ -70,7 +71,8 @@ func TestAgentDescribesItselfWithoutSecrets(t *testing.T) {
 		h.Equal(t, "healthy client in "+agent.Name, health.Client != nil && health.Client.Ok, want.Client.Enabled)
 	}
 
-	_, body := h.Request(t, c, "GET", "/v1/agent/self", "")
+	status, body := h.Request(t, c, "GET", "/v1/agent/self", "")
+	h.Equal(t, "status", status, http.StatusOK)
 	h.Equal(t, "token in the reply", strings.Contains(body, secret), false)
 	h.Equal(t, "token in the log", strings.Contains(c.Log(), secret), false)
 }
@@ -93,17 +95,22 @@ func TestBinaryWorksUnderTheNameNomad(t *testing.T) {
 	c := h.StartWithNode(t)
 	nomad := filepath.Join(t.TempDir(), "nomad")
 	h.Must(t, os.Symlink(h.Binary(t), nomad))
-	run := func(args ...string) string {
-		t.Helper()
-		out, code := c.Run(nomad, args...)
-		if code != 0 {
-			t.Fatalf("nomad %v: exit code %d:\n%s", args, code, out)
-		}
-		return out
-	}
+	run := func(args ...string) string { return h.Run(t, c.Agent, 0, nomad, args...) }
 
 	h.Mentions(t, run("version"), "1.11.3")
 	run("run", h.WriteFile(t, "web.hcl", h.Spec{ID: "web"}.HCL()))
 	id := c.WaitAllocs("web", "running", 1)[0].ID
 	h.Mentions(t, run("job", "status", "web"), id[:8], "running")
+}
+
+func TestAgentOutlivesSIGHUPEvenWithAFaultyConfig(t *testing.T) {
+	t.Parallel()
+	c := h.Start(t)
+	c.Signal(syscall.SIGHUP)
+	h.Await(t, "reloaded", true, func() bool { return strings.Contains(c.Log(), "read the config again") })
+
+	h.Must(t, os.WriteFile(filepath.Join(filepath.Dir(c.DataDir), "01.hcl"), []byte("server {"), 0o600))
+	c.Signal(syscall.SIGHUP)
+	h.Await(t, "refused", true, func() bool { return strings.Contains(c.Log(), "the config is faulty") })
+	h.CLI(t, c, 0, "job", "status")
 }

@@ -4,7 +4,6 @@ package core
 
 import (
 	"bufio"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -24,9 +23,7 @@ func TestAnyAgentReachesAnyAllocation(t *testing.T) {
 	// Each stream opens while the task has printed nothing.
 	var streams []*bufio.Reader
 	for agent, header := range map[*h.Agent][]string{home: nil, c.Agent: {"server"}, other: {"n2"}} {
-		reply, err := (&http.Client{Timeout: h.Patience}).Get(agent.URL + "/v1/client/fs/logs/" + alloc.ID + "?task=t&type=stdout&plain=true&follow=true")
-		h.Must(t, err)
-		defer reply.Body.Close()
+		reply := h.Open(t, agent, "GET", "/v1/client/fs/logs/"+alloc.ID+"?task=t&type=stdout&plain=true&follow=true", "")
 		h.Equal(t, "configured header from "+agent.Name, reply.Header.Values("X-Served-By"), header)
 		streams = append(streams, bufio.NewReader(reply.Body))
 	}
@@ -47,9 +44,7 @@ func TestQuietLogSendsHeartbeats(t *testing.T) {
 	c := h.StartWithNode(t)
 	c.Submit(h.Spec{ID: "quiet", Script: "exec sleep 600"}.HCL())
 	id := c.WaitAllocs("quiet", "running", 1)[0].ID
-	reply, err := (&http.Client{Timeout: h.Patience}).Get(c.URL + "/v1/client/fs/logs/" + id + "?task=t&type=stdout&follow=true")
-	h.Must(t, err)
-	defer reply.Body.Close()
+	reply := h.Open(t, c.Agent, "GET", "/v1/client/fs/logs/"+id+"?task=t&type=stdout&follow=true", "")
 	frame, err := bufio.NewReader(reply.Body).ReadString('}')
 	h.Must(t, err)
 	h.Equal(t, "frame", strings.TrimSpace(frame), "{}")
@@ -65,10 +60,10 @@ func TestDroverNodeWithoutServersAnswersForItself(t *testing.T) {
 	c.Kill()
 
 	h.Await(t, "status of the node's health", 500, func() int {
-		reply, _ := ask(t, node, "GET", "/v1/agent/health", "")
-		return reply.StatusCode
+		status, _ := h.Ask(t, node, "GET", "/v1/agent/health", "")
+		return status
 	})
-	_, text := ask(t, node, "GET", "/v1/client/fs/logs/"+id+"?task=t&type=stdout&plain=true", "")
+	_, text := h.Ask(t, node, "GET", "/v1/client/fs/logs/"+id+"?task=t&type=stdout&plain=true", "")
 	h.Equal(t, "log", text, "here\n")
 	_, _, err := node.API.Jobs().List(&api.QueryOptions{})
 	h.Equal(t, "status of a request for a server", h.StatusOf(err), 503)

@@ -3,8 +3,6 @@
 package core
 
 import (
-	"io"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -12,19 +10,6 @@ import (
 
 	h "github.com/drover-project/drover/e2e/harness"
 )
-
-// ask sends a request to any agent, and returns the reply with its body.
-func ask(t *testing.T, agent *h.Agent, method, path, body string) (*http.Response, string) {
-	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, agent.URL+path, strings.NewReader(body))
-	h.Must(t, err)
-	reply, err := (&http.Client{Timeout: h.Patience}).Do(request)
-	h.Must(t, err)
-	defer reply.Body.Close()
-	text, err := io.ReadAll(reply.Body)
-	h.Must(t, err)
-	return reply, string(text)
-}
 
 func TestDroverNamesTheMistakeInARequest(t *testing.T) {
 	t.Parallel()
@@ -68,13 +53,13 @@ func TestDroverNamesTheMistakeInARequest(t *testing.T) {
 		{"GET", "/v1/client/gc?node_id=" + unknownID, "", 404, "node not found"},
 	} {
 		for _, agent := range []*h.Agent{c.Agent, c.Nodes[0]} {
-			if reply, text := ask(t, agent, tc.method, tc.path, tc.body); reply.StatusCode != tc.status || !strings.Contains(text, tc.cause) {
-				t.Errorf("%s %s on %s: got %d %q, want %d with %q", tc.method, tc.path, agent.Name, reply.StatusCode, text, tc.status, tc.cause)
+			if status, text := h.Ask(t, agent, tc.method, tc.path, tc.body); status != tc.status || !strings.Contains(text, tc.cause) {
+				t.Errorf("%s %s on %s: got %d %q, want %d with %q", tc.method, tc.path, agent.Name, status, text, tc.status, tc.cause)
 			}
 		}
 	}
-	reply, _ := ask(t, c.Agent, "PUT", "/v1/jobs", strings.Repeat(" ", 16<<20+1))
-	h.Equal(t, "status for a huge body", reply.StatusCode, 413)
+	status, _ := h.Ask(t, c.Agent, "PUT", "/v1/jobs", strings.Repeat(" ", 16<<20+1))
+	h.Equal(t, "status for a huge body", status, 413)
 	h.Equal(t, "stopped by a refused request", *h.ReadJob(t, c, "web").Stop, false)
 }
 
@@ -96,7 +81,7 @@ func TestJobIDWithSlashesWorksEscapedOrNot(t *testing.T) {
 	c.Submit(h.Spec{ID: "team/web.v2", Count: 2}.HCL())
 	c.WaitAllocs("team/web.v2", "running", 2)
 	for _, id := range []string{"team/web.v2", "team%2Fweb.v2"} {
-		_, body := ask(t, c.Nodes[0], "GET", "/v1/job/"+id+"/allocations?pretty", "")
+		_, body := h.Ask(t, c.Nodes[0], "GET", "/v1/job/"+id+"/allocations?pretty", "")
 		h.Equal(t, "allocations of "+id, len(h.Decode[[]any](t, body)), 2)
 		h.Mentions(t, body, "\n        \"JobID\": \"team/web.v2\",\n")
 	}
@@ -121,7 +106,7 @@ func TestListsTakeTheirOptions(t *testing.T) {
 	h.Equal(t, "task states when not wanted", len(allocs[0].TaskStates), 0)
 	allocs, _, err = c.API.Allocations().PrefixList(id[:4])
 	h.Must(t, err)
-	h.Equal(t, "by prefix", allocIDs(allocs), []string{id})
+	h.Equal(t, "by prefix", h.AllocIDs(allocs), []string{id})
 	h.Equal(t, "older form of the memory", *c.Alloc(id).TaskResources["t"].MemoryMB, 64)
 
 	var jobs []*api.JobListStub // the client's own List sorts what it gets

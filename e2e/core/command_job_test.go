@@ -60,7 +60,7 @@ func TestJobStatusNamesWhyATaskFailedAndWhenItIsTriedAgain(t *testing.T) {
 	t.Parallel()
 	c := h.StartWithNode(t)
 	later := "reschedule {\n attempts = 1\n interval = \"24h\"\n delay = \"1h\"\n delay_function = \"constant\"\n}"
-	c.Submit(h.Spec{ID: "flaky", Type: "batch", Script: "exit 7", Group: noRestart + later}.HCL())
+	c.Submit(h.Spec{ID: "flaky", Type: "batch", Script: "exit 7", Group: h.NoRestart + later}.HCL())
 	id := c.WaitAllocs("flaky", "failed", 1)[0].ID
 	h.Await(t, "a reschedule is due", true, func() bool { return c.Alloc(id).FollowupEvalID != "" })
 

@@ -27,8 +27,7 @@ func TestAcknowledgedWritesSurviveAServerCrash(t *testing.T) {
 	t.Parallel()
 	c := h.Start(t)
 	c.Submit(h.Spec{ID: "purged"}.HCL())
-	_, _, err := c.API.Jobs().Deregister("purged", true, nil)
-	h.Must(t, err)
+	c.PurgeJob("purged")
 	c.Submit(h.Spec{ID: "web"}.HCL())
 	last := c.Submit(h.Spec{ID: "web", Count: 2}.HCL())
 

@@ -27,7 +27,7 @@ func TestRegistrationIsRecordedAsAnEvaluation(t *testing.T) {
 
 	placed, _, err := c.API.Evaluations().Allocations(eval.ID, nil)
 	h.Must(t, err)
-	h.Equal(t, "its allocations", allocIDs(placed), allocIDs(c.WaitAllocs("web", "running", 2)))
+	h.Equal(t, "its allocations", h.AllocIDs(placed), h.AllocIDs(c.WaitAllocs("web", "running", 2)))
 
 	ofJob, _, err := c.API.Jobs().Evaluations("web", nil)
 	h.Must(t, err)
@@ -56,8 +56,7 @@ func TestJobThatDoesNotFitWaitsUntilCapacityIsFreed(t *testing.T) {
 	h.Equal(t, "job status", *h.ReadJob(t, c, "second").Status, "pending")
 	h.Equal(t, "allocations", len(h.AllocsOf(t, c, "second")), 0)
 
-	_, _, err := c.API.Jobs().Deregister("first", false, nil)
-	h.Must(t, err)
+	c.StopJob("first")
 	c.WaitAllocs("second", "running", 1)
 	h.Await(t, "status of the follow-up", "complete", func() string { return c.WaitEval(eval.BlockedEval).Status })
 }

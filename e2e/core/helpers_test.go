@@ -17,20 +17,6 @@ import (
 
 const unknownID = "0f0f0f0f-0f0f-0f0f-0f0f-0f0f0f0f0f0f"
 
-const noRestart = `
-restart {
-  attempts = 0
-  mode     = "fail"
-}
-`
-
-const noReschedule = `
-reschedule {
-  attempts  = 0
-  unlimited = false
-}
-`
-
 func awaitJobStatus(t *testing.T, c *h.Cluster, id, want string) {
 	t.Helper()
 	h.Await(t, "status of "+id, want, func() string { return *h.ReadJob(t, c, id).Status })
@@ -42,14 +28,6 @@ func jobIDs(jobs []*api.JobListStub) []string {
 		ids = append(ids, job.ID)
 	}
 	return ids
-}
-
-func allocIDs(allocs []*api.AllocationListStub) []string {
-	var ids []string
-	for _, alloc := range allocs {
-		ids = append(ids, alloc.ID)
-	}
-	return slices.Sorted(slices.Values(ids))
 }
 
 func allocNames(allocs []*api.AllocationListStub) []string {

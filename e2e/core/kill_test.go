@@ -21,8 +21,7 @@ func TestStoppedTaskReceivesItsKillSignal(t *testing.T) {
 	id := c.WaitAllocs("polite", "running", 1)[0].ID
 	h.AwaitStdout(t, c, id, "ready\n")
 
-	_, _, err := c.API.Jobs().Deregister("polite", false, nil)
-	h.Must(t, err)
+	c.StopJob("polite")
 	state := c.WaitAllocs("polite", "complete", 1)[0].TaskStates["t"]
 	h.AwaitStdout(t, c, id, "ready\nfarewell\n")
 	h.Equal(t, "events", eventTypes(state, "Killing", "Killed"), []string{"Killing", "Killed"})
@@ -40,8 +39,7 @@ func TestTaskThatIgnoresTheSignalIsKilledAfterItsTimeout(t *testing.T) {
 	pid := printedPID(t, c, c.WaitAllocs("stubborn", "running", 1)[0].ID)
 
 	start := time.Now()
-	_, _, err := c.API.Jobs().Deregister("stubborn", false, nil)
-	h.Must(t, err)
+	c.StopJob("stubborn")
 	awaitExit(t, pid)
 	if took := time.Since(start); took < timeout {
 		t.Errorf("killed after %v, want %v of grace", took, timeout)

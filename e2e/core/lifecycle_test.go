@@ -33,7 +33,7 @@ func TestServiceJobRunsOneAllocationPerCount(t *testing.T) {
 
 	listed, _, err := c.API.Allocations().PrefixList(alloc.ID[:8])
 	h.Must(t, err)
-	h.Equal(t, "allocations with its prefix", allocIDs(listed), []string{alloc.ID})
+	h.Equal(t, "allocations with its prefix", h.AllocIDs(listed), []string{alloc.ID})
 }
 
 func TestRegisteringAnUnchangedJobChangesNothing(t *testing.T) {
@@ -41,11 +41,11 @@ func TestRegisteringAnUnchangedJobChangesNothing(t *testing.T) {
 	c := h.StartWithNode(t)
 	file := h.Spec{ID: "web", Count: 2, Task: `env { A = "1" }`}.HCL()
 	c.Submit(file)
-	before := allocIDs(c.WaitAllocs("web", "running", 2))
+	before := h.AllocIDs(c.WaitAllocs("web", "running", 2))
 
 	c.Submit(file)
-	h.Stays(t, "allocations", before, func() []string { return allocIDs(h.AllocsOf(t, c, "web")) })
-	h.Equal(t, "running", allocIDs(c.WaitAllocs("web", "running", 2)), before)
+	h.Stays(t, "allocations", before, func() []string { return h.AllocIDs(h.AllocsOf(t, c, "web")) })
+	h.Equal(t, "running", h.AllocIDs(c.WaitAllocs("web", "running", 2)), before)
 	h.Equal(t, "version", *h.ReadJob(t, c, "web").Version, 0)
 }
 
@@ -56,7 +56,7 @@ func TestChangingTheCountLeavesTheOtherAllocationsAlone(t *testing.T) {
 	first := c.WaitAllocs("web", "running", 1)[0].ID
 
 	c.Submit(h.Spec{ID: "web", Count: 3}.HCL())
-	if !slices.Contains(allocIDs(c.WaitAllocs("web", "running", 3)), first) {
+	if !slices.Contains(h.AllocIDs(c.WaitAllocs("web", "running", 3)), first) {
 		t.Error("raising the count replaced the first allocation")
 	}
 
@@ -116,9 +116,8 @@ func TestPurgedJobIsForgottenAndItsTasksStop(t *testing.T) {
 	c.WaitAllocs("web", "complete", 1)
 	pid := printedPID(t, c, c.WaitAllocs("web", "running", 1)[0].ID)
 
-	_, _, err := c.API.Jobs().Deregister("web", true, nil)
-	h.Must(t, err)
-	_, _, err = c.API.Jobs().Info("web", nil)
+	c.PurgeJob("web")
+	_, _, err := c.API.Jobs().Info("web", nil)
 	h.Equal(t, "status of reading it", h.StatusOf(err), 404)
 	awaitExit(t, pid)
 
@@ -137,7 +136,7 @@ func TestJobSummaryCountsAllocationsByGroupAndState(t *testing.T) {
 	for name, s := range map[string]h.Spec{
 		"busy":    {Count: 2},
 		"done":    {Count: 3, Mock: `run_for = "10ms"`},
-		"broken":  {Mock: "exit_code = 1", Group: "restart { attempts = 0 }" + noReschedule},
+		"broken":  {Mock: "exit_code = 1", Group: "restart { attempts = 0 }" + h.NoReschedule},
 		"too-big": {Count: 4, Memory: 9000},
 	} {
 		s.ID = "part"
@@ -181,4 +180,24 @@ func TestBatchJobGoesFromPendingThroughRunningToDead(t *testing.T) {
 	h.Equal(t, "finished after it started", state.FinishedAt.After(state.StartedAt), true)
 	life := []string{"Received", "Task Setup", "Started", "Terminated"}
 	h.Equal(t, "events", eventTypes(state, life...), life)
+}
+
+func TestBatchTaskRunsToCompletion(t *testing.T) {
+	t.Parallel()
+	c := h.Start(t)
+	c.AddNode("n1")
+	c.Submit(`
+job "hello" {
+  type = "batch"
+  group "g" {
+    task "t" {
+      driver = "raw_exec"
+      config {
+        command = "/bin/sh"
+        args    = ["-c", "echo ${NOMAD_JOB_NAME} on ${node.unique.name}"]
+      }
+    }
+  }
+}`)
+	h.AwaitStdout(t, c, c.WaitAllocs("hello", "complete", 1)[0].ID, "hello on n1\n")
 }

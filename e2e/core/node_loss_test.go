@@ -4,7 +4,6 @@ package core
 
 import (
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 	"syscall"
@@ -12,11 +11,6 @@ import (
 
 	h "github.com/drover-project/drover/e2e/harness"
 )
-
-func readFile(path string) string {
-	text, _ := os.ReadFile(path)
-	return string(text)
-}
 
 func TestTaskRunsOnThroughANodeAgentCrash(t *testing.T) {
 	t.Parallel()
@@ -29,18 +23,17 @@ func TestTaskRunsOnThroughANodeAgentCrash(t *testing.T) {
 
 	c.Nodes[0].Kill()
 	whileDown.Open(t)
-	h.Await(t, "progress without an agent", "printed\n", func() string { return readFile(progress) })
+	h.Await(t, "progress without an agent", "printed\n", func() string { return h.Peek(progress) })
 	c.Nodes[0].Start()
 	afterwards.Open(t)
 
 	h.AwaitStdout(t, c, id, fmt.Sprintf("%d\nmeanwhile\n%[1]d\n", pid))
 	h.Stays(t, "status", "running", func() string { return c.Alloc(id).ClientStatus })
 	h.Equal(t, "restarts", c.Alloc(id).TaskStates["t"].Restarts, 0)
-	h.Equal(t, "allocations", allocIDs(h.AllocsOf(t, c, "web")), []string{id})
+	h.Equal(t, "allocations", h.AllocIDs(h.AllocsOf(t, c, "web")), []string{id})
 
 	// The new agent controls the task that the old one started.
-	_, _, err := c.API.Jobs().Deregister("web", false, nil)
-	h.Must(t, err)
+	c.StopJob("web")
 	awaitExit(t, pid)
 	c.WaitAllocs("web", "complete", 1)
 }
@@ -58,7 +51,7 @@ func TestTaskThatEndsWhileItsAgentIsDownReportsItsExitCode(t *testing.T) {
 		c.Submit(h.Spec{
 			ID: o.job, Type: "batch",
 			Script: fmt.Sprintf("echo %s >> %s; echo $$; %s; exit %d", o.job, runs, finish.Wait(), o.code),
-			Group:  noRestart + noReschedule,
+			Group:  h.NoRestart + h.NoReschedule,
 		}.HCL())
 		pids = append(pids, printedPID(t, c, c.WaitAllocs(o.job, "running", 1)[0].ID))
 	}
@@ -74,7 +67,7 @@ func TestTaskThatEndsWhileItsAgentIsDownReportsItsExitCode(t *testing.T) {
 		state := c.WaitAllocs(o.job, o.status, 1)[0].TaskStates["t"]
 		h.Equal(t, "exit code of "+o.job, lastEvent(t, state, "Terminated").Details["exit_code"], strconv.Itoa(o.code))
 	}
-	h.Stays(t, "runs", []string{"good", "bad"}, func() []string { return strings.Fields(readFile(runs)) })
+	h.Stays(t, "runs", []string{"good", "bad"}, func() []string { return strings.Fields(h.Peek(runs)) })
 }
 
 func TestSilentNodeLosesItsAllocationsAndStopsThemWhenItReturns(t *testing.T) {
@@ -82,9 +75,7 @@ func TestSilentNodeLosesItsAllocationsAndStopsThemWhenItReturns(t *testing.T) {
 	c := h.Start(t, "server {\n min_heartbeat_ttl = \"2s\"\n heartbeat_grace = \"4s\"\n}")
 	silent := c.AddNode("n1")
 	status := func() string {
-		node, _, err := c.API.Nodes().Info(silent.NodeID, nil)
-		h.Must(t, err)
-		return node.Status
+		return h.ReadNode(t, c, silent.NodeID).Status
 	}
 	c.Submit(h.Spec{ID: "web", Script: "echo $$; exec sleep 600"}.HCL())
 	first := c.WaitAllocs("web", "running", 1)[0].ID
@@ -93,7 +84,7 @@ func TestSilentNodeLosesItsAllocationsAndStopsThemWhenItReturns(t *testing.T) {
 
 	silent.Signal(syscall.SIGSTOP)
 	h.Await(t, "status of the silent node", "down", status)
-	h.Equal(t, "lost", allocIDs(c.WaitAllocs("web", "lost", 1)), []string{first})
+	h.Equal(t, "lost", h.AllocIDs(c.WaitAllocs("web", "lost", 1)), []string{first})
 	h.Equal(t, "desired status of the lost", c.Alloc(first).DesiredStatus, "stop")
 	replacement := c.WaitAllocs("web", "running", 1)[0]
 	h.Equal(t, "node of the replacement", replacement.NodeName, "n2")
@@ -103,6 +94,6 @@ func TestSilentNodeLosesItsAllocationsAndStopsThemWhenItReturns(t *testing.T) {
 	silent.Signal(syscall.SIGCONT)
 	h.Await(t, "status of the node that returned", "ready", status)
 	awaitExit(t, pid)
-	h.Equal(t, "running", allocIDs(c.WaitAllocs("web", "running", 1)), []string{replacement.ID})
+	h.Equal(t, "running", h.AllocIDs(c.WaitAllocs("web", "running", 1)), []string{replacement.ID})
 	h.Equal(t, "allocations in all", len(h.AllocsOf(t, c, "web")), 2)
 }

@@ -22,8 +22,7 @@ client {
   }
 }`)
 
-	node, _, err := c.API.Nodes().Info(agent.NodeID, nil)
-	h.Must(t, err)
+	node := h.ReadNode(t, c, agent.NodeID)
 	h.Equal(t, "name", node.Name, "n1")
 	h.Equal(t, "datacenter", node.Datacenter, "east")
 	h.Equal(t, "class", node.NodeClass, "large")

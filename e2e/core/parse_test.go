@@ -161,7 +161,7 @@ func TestParseRefusesBrokenJobFiles(t *testing.T) {
 	t.Parallel()
 	c := h.Start(t)
 	for _, tc := range []struct{ name, hcl, cause string }{
-		{"unclosed block", `job "a" {`, ""},
+		{"unclosed block", `job "a" {`, "unclosed"},
 		{"unknown argument", h.Spec{ID: "a", Group: "colour = 1"}.HCL(), "colour"},
 		{"unknown block", h.Spec{ID: "a", Task: "gadget {}"}.HCL(), "gadget"},
 		{"unknown function", h.Spec{ID: "a", Job: `region = shout("x")`}.HCL(), "shout"},

@@ -17,7 +17,7 @@ func restart(attempts int, delay string) string {
 func TestFailingTaskIsRestartedUntilItsAttemptsRunOut(t *testing.T) {
 	t.Parallel()
 	c := h.StartWithNode(t)
-	c.Submit(h.Spec{ID: "flaky", Type: "batch", Script: "echo run; exit 7", Group: restart(2, "1s") + noReschedule}.HCL())
+	c.Submit(h.Spec{ID: "flaky", Type: "batch", Script: "echo run; exit 7", Group: restart(2, "1s") + h.NoReschedule}.HCL())
 
 	alloc := c.WaitAllocs("flaky", "failed", 1)[0]
 	state := alloc.TaskStates["t"]
@@ -57,7 +57,7 @@ func TestOnlyRecoverableStartErrorsAreRetried(t *testing.T) {
 		restarts    uint64
 	}{"fatal": {false, 0}, "passing": {true, 2}} {
 		mock := fmt.Sprintf("start_error = \"no such engine\"\nstart_error_recoverable = %t", tc.recoverable)
-		c.Submit(h.Spec{ID: id, Type: "batch", Mock: mock, Group: restart(2, "100ms") + noReschedule}.HCL())
+		c.Submit(h.Spec{ID: id, Type: "batch", Mock: mock, Group: restart(2, "100ms") + h.NoReschedule}.HCL())
 
 		state := c.WaitAllocs(id, "failed", 1)[0].TaskStates["t"]
 		h.Equal(t, "restarts of "+id, state.Restarts, tc.restarts)

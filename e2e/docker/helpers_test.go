@@ -5,10 +5,8 @@ package docker
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	h "github.com/drover-project/drover/e2e/harness"
 
@@ -54,12 +52,7 @@ func oneNode(t *testing.T, settings ...string) (*h.Cluster, *h.Agent) {
 }
 
 // job is a job file with one group, which is neither restarted nor rescheduled.
-func job(kind, id string, group ...string) string {
-	return h.Block(fmt.Sprintf("job %q", id), fmt.Sprintf("type = %q", kind), h.Block(`group "g"`, append(group,
-		h.Block("restart", "attempts = 0", `mode = "fail"`),
-		h.Block("reschedule", "attempts = 0", "unlimited = false"),
-	)...))
-}
+var job = h.RunOnce
 
 func task(name string, body ...string) string {
 	return h.Block(fmt.Sprintf("task %q", name), append(body, `driver = "docker"`)...)
@@ -93,15 +86,12 @@ type alloc struct {
 // launch submits a new job and returns its one allocation.
 func launch(t *testing.T, c *h.Cluster, hcl string) *alloc {
 	t.Helper()
-	parsed, err := c.API.Jobs().ParseHCL(hcl, false)
-	h.Must(t, err)
-	_, _, err = c.API.Jobs().Register(parsed, nil)
-	h.Must(t, err)
+	id, _ := h.Register(t, c, hcl)
 	a := &alloc{t: t, client: c.API}
 	h.Eventually(t, func() error {
-		stubs, err := c.Allocs(*parsed.ID, "")
+		stubs, err := c.Allocs(id, "")
 		if len(stubs) == 0 {
-			return errors.Join(fmt.Errorf("job %s has no allocation", *parsed.ID), err)
+			return errors.Join(fmt.Errorf("job %s has no allocation", id), err)
 		}
 		a.Allocation, _, err = c.API.Allocations().Info(stubs[0].ID, nil)
 		return err
@@ -123,16 +113,6 @@ func (a *alloc) wait(clientStatus string) *alloc {
 		return err
 	})
 	return a
-}
-
-func (a *alloc) history() string {
-	var text strings.Builder
-	for name, state := range a.TaskStates {
-		for _, event := range state.Events {
-			fmt.Fprintf(&text, "\n%s: %s: %s", name, event.Type, event.DisplayMessage)
-		}
-	}
-	return text.String()
 }
 
 // exit returns the details of how a task ended.
@@ -177,14 +157,7 @@ func (a *alloc) hostAddr() string {
 // waitWebsite waits until the allocation's own website answers on its host port.
 func (a *alloc) waitWebsite() {
 	a.t.Helper()
-	client := http.Client{Timeout: 2 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	h.Eventually(a.t, h.Is("page at "+a.hostAddr(), func() (string, error) {
-		reply, err := client.Get("http://" + a.hostAddr())
-		if err != nil {
-			return "", err
-		}
-		return h.ReadAll(reply.Body, nil)
-	}, a.JobID+"\n"))
+	h.Eventually(a.t, h.Serves(a.hostAddr(), a.JobID+"\n"))
 }
 
 // filter selects the allocation's containers, by the label that log shippers also rely on.
@@ -200,3 +173,5 @@ func (a *alloc) waitRemoved() {
 	a.t.Helper()
 	h.Eventually(a.t, h.Is("containers", func() (int, error) { return len(a.containers()), nil }, 0))
 }
+
+func (a *alloc) history() string { return h.History(a.TaskStates) }

@@ -149,8 +149,7 @@ func TestDroverAppliesThePluginsSettings(t *testing.T) {
 	}
 	h.Mentions(t, node.Log(), "windows_allow_insecure_container_admin has no effect")
 
-	info, _, err := c.API.Nodes().Info(node.NodeID, nil)
-	h.Must(t, err)
+	info := h.ReadNode(t, c, node.NodeID)
 	h.Equal(t, "version", info.Attributes["driver.docker.version"], docker(t, "version", "--format={{.Server.Version}}"))
 	h.Equal(t, "bridge_ip", info.Attributes["driver.docker.bridge_ip"], a.inspect("{{.NetworkSettings.Networks.bridge.Gateway}}"))
 

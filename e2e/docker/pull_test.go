@@ -51,16 +51,6 @@ func newGate(t *testing.T) *gate {
 // before returns the name by which a published image is pulled through the gate.
 func (g *gate) before(image string) string { return strings.Replace(image, registry, g.host, 1) }
 
-func (a *alloc) waitEvent(phrase string) {
-	a.t.Helper()
-	h.Eventually(a.t, func() (err error) {
-		if a.Allocation, _, err = a.client.Allocations().Info(a.ID, nil); err == nil && !strings.Contains(a.history(), phrase) {
-			err = fmt.Errorf("no %q in:%s", phrase, a.history())
-		}
-		return err
-	})
-}
-
 func TestDroverSharesAPullAndReportsItsProgress(t *testing.T) {
 	t.Parallel()
 	c, _ := oneNode(t)
@@ -75,8 +65,8 @@ func TestDroverSharesAPullAndReportsItsProgress(t *testing.T) {
 	second, third := pulling("second"), pulling("third")
 	pulling("hasty", `image_pull_timeout = "1s"`).waitRefusal("image_pull_timeout")
 	for _, a := range []*alloc{first, second, third} {
-		a.waitEvent("Downloading image")
-		a.waitEvent("Image pull progress")
+		h.AwaitEvent(t, c, a.ID, "Downloading image")
+		h.AwaitEvent(t, c, a.ID, "Image pull progress")
 	}
 	// The pull outlives the task that began it, and does not hold up that task's stop.
 	c.StopJob("first")

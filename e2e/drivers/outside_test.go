@@ -28,9 +28,7 @@ func build(t *testing.T) (dir, program string) {
 	dir = h.TempDir(t)
 	command := exec.Command("go", "build", "-o", filepath.Join(dir, "shell"), "./examples/shell-driver")
 	command.Dir = h.ModuleRoot(t)
-	if out, err := command.CombinedOutput(); err != nil {
-		t.Fatalf("building the example: %v: %s", err, out)
-	}
+	h.Output(t, command)
 	return dir, filepath.Join(dir, "shell")
 }
 
@@ -130,7 +128,7 @@ func TestDroverKeepsATaskThroughCrashesOfItsDriverAndItsAgent(t *testing.T) {
 	h.Equal(t, "output, of one run", h.LogOf(t, c, alloc.ID, "stdout"), "started\nsignalled\n")
 
 	c.Case("the example's job runs and stops", func(t *testing.T) {
-		h.CLI(t, c, 0, "job", "run", "-detach", filepath.Join(h.ModuleRoot(t), "examples", "shell-driver", "hello.nomad.hcl"))
+		h.CLI(t, c, 0, "job", "run", "-detach", h.Example(t, "shell-driver", "hello.nomad.hcl"))
 		id := c.WaitAllocs("hello", "running", 1)[0].ID
 		h.Await(t, "output", "hello from greet\n", func() string { return h.CLI(t, c, 0, "alloc", "logs", id) })
 		h.CLI(t, c, 0, "job", "stop", "-detach", "hello")

@@ -161,9 +161,7 @@ func TestASnapshotOpensWhole(t *testing.T) {
 		_, _, err = agent.API.ACLTokens().BootstrapOpts(rootToken, nil)
 		h.Must(t, err)
 		key := filepath.Join(unpack(t, folder), "server", "wrapping.key")
-		if out, code := agent.CLI("operator", "snapshot", "restore", "-token", rootToken, "-wrapping-key", key, file.Name()); code != 0 {
-			t.Fatal(out)
-		}
+		h.Run(t, agent, 0, h.Binary(t), "operator", "snapshot", "restore", "-token", rootToken, "-wrapping-key", key, file.Name())
 		expectSameAnswers(t, agent, folder)
 	})
 }

@@ -14,22 +14,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 )
-
-// Environ is the environment of a program under test. It leaves out the
-// developer's own NOMAD_* and CONSUL_* variables, which would point it at a real cluster.
-func Environ(extra ...string) []string {
-	inherited := slices.DeleteFunc(os.Environ(), func(pair string) bool {
-		return strings.HasPrefix(pair, "NOMAD_") || strings.HasPrefix(pair, "CONSUL_")
-	})
-	return slices.Concat(inherited, []string{"CHECKPOINT_DISABLE=1", noConsul}, extra)
-}
-
-// noConsul keeps an agent whose config names no Consul from the one at the default address.
-const noConsul = "CONSUL_HTTP_ADDR=unix:///nonexistent/consul.sock"
 
 // Agent is one agent process: a server, a client, or both.
 type Agent struct {
@@ -193,29 +180,7 @@ func (a *Agent) Signal(sig syscall.Signal) {
 
 // Log returns all that the agent has printed.
 func (a *Agent) Log() string {
-	text, _ := os.ReadFile(a.logPath)
-	return string(text)
-}
-
-// CLI runs the binary under test as a command-line client of this agent and
-// returns its combined output and exit code.
-func (a *Agent) CLI(args ...string) (string, int) {
-	a.t.Helper()
-	return a.Run(Binary(a.t), args...)
-}
-
-// Run is CLI for any program that finds its cluster through NOMAD_ADDR.
-func (a *Agent) Run(program string, args ...string) (string, int) {
-	a.t.Helper()
-	cmd := Counted(a.t, exec.Command(program, args...))
-	cmd.Env = Environ("NOMAD_ADDR=" + a.URL)
-	timer := time.AfterFunc(2*Patience, func() { _ = cmd.Process.Kill() })
-	defer timer.Stop()
-	out, err := cmd.CombinedOutput()
-	if cmd.ProcessState == nil {
-		a.t.Fatal(err)
-	}
-	return string(out), cmd.ProcessState.ExitCode()
+	return Peek(a.logPath)
 }
 
 func (a *Agent) cleanUp() {
@@ -235,4 +200,10 @@ func (a *Agent) cleanUp() {
 		lines := slices.DeleteFunc(strings.Split(a.Log(), "\n"), func(line string) bool { return strings.Contains(line, "DEBUG") })
 		a.t.Logf("log of %s ends:\n%s", a.Name, strings.Join(lines[max(0, len(lines)-25):], "\n"))
 	}
+}
+
+// Reconfigure replaces the last of an agent's configs, for its next start or SIGHUP.
+func (a *Agent) Reconfigure(config string) {
+	a.t.Helper()
+	Must(a.t, os.WriteFile(a.configs[len(a.configs)-1], []byte(config), 0o600))
 }

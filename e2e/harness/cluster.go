@@ -44,7 +44,7 @@ func StartServers(t *testing.T, n int, configs ...string) *Cluster {
 func StartNomad(t *testing.T, configs ...string) *Cluster {
 	t.Helper()
 	NeedOwnNetwork(t)
-	return startServersOf(t, NeedProgram(t, "nomad", "install Nomad 1.11, as bin/install-peers does"), 1, configs...)
+	return startServersOf(t, NeedNomad(t), 1, configs...)
 }
 
 func startServersOf(t *testing.T, program string, n int, configs ...string) *Cluster {
@@ -122,8 +122,7 @@ func (c *Cluster) EmptyAtEnd(node *Agent) {
 		jobs, _, err := c.API.Jobs().List(nil)
 		Must(t, err)
 		for _, job := range jobs {
-			_, _, err := c.API.Jobs().Deregister(job.ID, false, nil)
-			Must(t, err)
+			c.StopJob(job.ID)
 		}
 		allocs, _, err := c.API.Nodes().Allocations(node.NodeID, nil)
 		Must(t, err)

@@ -63,6 +63,14 @@ func Differs[T any](what string, got, want T) error {
 	return nil
 }
 
+// Lacks returns an error unless the text holds want.
+func Lacks(what, text, want string) error {
+	if !strings.Contains(text, want) {
+		return fmt.Errorf("no %q in %s:\n%s", want, what, text)
+	}
+	return nil
+}
+
 // Is returns a check that read gives want.
 func Is[T any](what string, read func() (T, error), want T) func() error {
 	return func() error {

@@ -5,15 +5,10 @@ package harness
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"testing"
 
 	"github.com/hashicorp/nomad/api"
 )
-
-// Block writes a block of HCL.
-func Block(header string, body ...string) string {
-	return header + " {\n" + strings.Join(body, "\n") + "\n}\n"
-}
 
 // Parse has the agent parse a job file.
 func (a *Agent) Parse(hcl string) *api.Job {
@@ -29,6 +24,23 @@ func (a *Agent) Submit(hcl string) *api.JobRegisterResponse {
 	reply, _, err := a.API.Jobs().Register(a.Parse(hcl), nil)
 	Must(a.t, err)
 	return reply
+}
+
+// Register is Submit for a subtest, to which it reports. It also gives the job's ID.
+func Register(t *testing.T, c *Cluster, hcl string) (jobID, evalID string) {
+	t.Helper()
+	job, err := c.API.Jobs().ParseHCL(hcl, false)
+	Must(t, err)
+	reply, _, err := c.API.Jobs().Register(job, nil)
+	Must(t, err)
+	return *job.ID, reply.EvalID
+}
+
+// PurgeJob is StopJob that also removes the job's record.
+func (a *Agent) PurgeJob(id string) {
+	a.t.Helper()
+	_, _, err := a.API.Jobs().Deregister(id, true, nil)
+	Must(a.t, err)
 }
 
 // StopJob deregisters a job, and does not wait for its allocations.

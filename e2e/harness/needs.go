@@ -85,3 +85,17 @@ func NeedCSIDriver(t *testing.T) string {
 	t.Helper()
 	return NeedProgram(t, "mock-driver", "CGO_ENABLED=0 go install github.com/kubernetes-csi/csi-test/v4/cmd/mock-driver@v4.1.0")
 }
+
+// CSIConfig is ExecConfig with that driver in the chroot too, as /bin/mock-driver.
+func CSIConfig(t *testing.T) string {
+	t.Helper()
+	NeedRoot(t)
+	NeedBusybox(t)
+	return fmt.Sprintf(`client { chroot_env = { "/bin/busybox" = "/bin/busybox", %q = "/bin/mock-driver" } }`, NeedCSIDriver(t))
+}
+
+// NeedNomad is Need for the real Nomad, whose path it returns.
+func NeedNomad(t *testing.T) string {
+	t.Helper()
+	return NeedProgram(t, "nomad", "install Nomad 1.11, as bin/install-peers does")
+}

@@ -4,7 +4,6 @@ package harness
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"testing"
 )
@@ -18,12 +17,6 @@ client {
   }
 }
 %s`
-
-// Reconfigure replaces the last of an agent's configs, for its next start or SIGHUP.
-func (a *Agent) Reconfigure(config string) {
-	a.t.Helper()
-	Must(a.t, os.WriteFile(a.configs[len(a.configs)-1], []byte(config), 0o600))
-}
 
 // StartFrom starts an agent from a config file or folder that is complete, and returns once
 // the HTTP address that it names answers. It adds only a data folder and the extra HCL.

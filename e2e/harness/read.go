@@ -3,9 +3,8 @@
 package harness
 
 import (
-	"errors"
-	"io"
-	"net/http"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,27 +27,6 @@ func AllocsOf(t *testing.T, c *Cluster, jobID string) []*api.AllocationListStub 
 	return allocs
 }
 
-// StatusOf is the HTTP status behind an error of the API client, or 0.
-func StatusOf(err error) int {
-	if refusal, ok := errors.AsType[api.UnexpectedResponseError](err); ok {
-		return refusal.StatusCode()
-	}
-	return 0
-}
-
-// Request asks the first server, and returns the status and body of its reply.
-func Request(t *testing.T, c *Cluster, method, path, body string) (int, string) {
-	t.Helper()
-	req, err := http.NewRequestWithContext(t.Context(), method, c.URL+path, strings.NewReader(body))
-	Must(t, err)
-	reply, err := (&http.Client{Timeout: Patience}).Do(req)
-	Must(t, err)
-	defer reply.Body.Close()
-	text, err := io.ReadAll(reply.Body)
-	Must(t, err)
-	return reply.StatusCode, string(text)
-}
-
 // LogOf reads all that task "t" has written to a stream, asking the server.
 func LogOf(t *testing.T, c *Cluster, allocID, stream string) string {
 	t.Helper()
@@ -62,22 +40,42 @@ func AwaitStdout(t *testing.T, c *Cluster, allocID, want string) {
 	Await(t, "stdout", want, func() string { return LogOf(t, c, allocID, "stdout") })
 }
 
-// CLI runs a command and ends the test unless it exits with the given code.
-func CLI(t *testing.T, c *Cluster, wantCode int, args ...string) string {
+// ReadNode reads a node that must exist.
+func ReadNode(t *testing.T, c *Cluster, id string) *api.Node {
 	t.Helper()
-	out, code := c.CLI(args...)
-	if code != wantCode {
-		t.Fatalf("%v: exit code %d, want %d:\n%s", args, code, wantCode, out)
-	}
-	return out
+	node, _, err := c.API.Nodes().Info(id, nil)
+	Must(t, err)
+	return node
 }
 
-// ReadAll reads and closes what a call of the API client has returned.
-func ReadAll(body io.ReadCloser, err error) (string, error) {
-	if err != nil {
-		return "", err
+// AllocIDs lists the IDs of allocations, sorted.
+func AllocIDs(allocs []*api.AllocationListStub) (ids []string) {
+	for _, alloc := range allocs {
+		ids = append(ids, alloc.ID)
 	}
-	defer body.Close()
-	text, err := io.ReadAll(body)
-	return string(text), err
+	slices.Sort(ids)
+	return ids
+}
+
+// History has a line "task: type: message" for each event of an allocation's tasks.
+func History(tasks map[string]*api.TaskState) string {
+	var text strings.Builder
+	for name, state := range tasks {
+		for _, event := range state.Events {
+			fmt.Fprintf(&text, "\n%s: %s: %s", name, event.Type, event.DisplayMessage)
+		}
+	}
+	return text.String()
+}
+
+// AwaitEvent waits until the History of an allocation holds a text.
+func AwaitEvent(t *testing.T, c *Cluster, allocID, text string) {
+	t.Helper()
+	Eventually(t, func() error {
+		alloc, _, err := c.API.Allocations().Info(allocID, nil)
+		if err != nil {
+			return err
+		}
+		return Lacks("the allocation's history", History(alloc.TaskStates), text)
+	})
 }

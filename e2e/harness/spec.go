@@ -5,6 +5,7 @@ package harness
 import (
 	"cmp"
 	"fmt"
+	"strings"
 )
 
 // Spec describes a job with one group "g" of one task "t". Left alone, it is a
@@ -54,4 +55,20 @@ func (s Spec) HCL() string {
 	}
 	return fmt.Sprintf(specTemplate, s.ID, kind, s.Job, cmp.Or(s.Count, 1), update, s.Group,
 		driver, config, cmp.Or(s.CPU, 50), cmp.Or(s.Memory, 32), s.Resources, s.Task)
+}
+
+// Block writes a block of HCL.
+func Block(header string, body ...string) string {
+	return header + " {\n" + strings.Join(body, "\n") + "\n}\n"
+}
+
+// These blocks of a group keep a task that has ended from running again.
+const (
+	NoRestart    = "restart {\nattempts = 0\nmode = \"fail\"\n}\n"
+	NoReschedule = "reschedule {\nattempts = 0\nunlimited = false\n}\n"
+)
+
+// RunOnce writes a job file with one group "g", which is neither restarted nor rescheduled.
+func RunOnce(kind, id string, group ...string) string {
+	return Block(fmt.Sprintf("job %q", id), fmt.Sprintf("type = %q", kind), Block(`group "g"`, NoRestart, NoReschedule, strings.Join(group, "\n")))
 }

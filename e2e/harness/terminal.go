@@ -3,7 +3,6 @@
 package harness
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,16 +13,6 @@ import (
 
 	"golang.org/x/sys/unix"
 )
-
-// Command is a run of the program against the agent, which has yet to start.
-func (a *Agent) Command(args ...string) *exec.Cmd {
-	t := a.t
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
-	t.Cleanup(cancel)
-	cmd := Counted(t, exec.CommandContext(ctx, Binary(t), args...))
-	cmd.Env = Environ("NOMAD_ADDR=" + a.URL)
-	return cmd
-}
 
 // Terminal is the user's side of a pseudo-terminal on which a command runs.
 type Terminal struct {

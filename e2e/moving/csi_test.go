@@ -48,8 +48,7 @@ job "db" {
 
 func TestACSIVolumeArrivesOnceItIsFreeAndItsPluginRuns(t *testing.T) {
 	t.Parallel()
-	h.ExecConfig(t)
-	node := fmt.Sprintf(`client { chroot_env = { "/bin/busybox" = "/bin/busybox", %q = "/bin/mock-driver" } }`, h.NeedCSIDriver(t))
+	node := h.CSIConfig(t)
 	nomad, drover := open(t, h.StartNomad(t), false), open(t, h.Start(t), false)
 	nomad.AddNode("n1", node)
 	drover.AddNode("n2", node)

@@ -5,7 +5,6 @@ package moving
 
 import (
 	"errors"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -22,8 +21,6 @@ import (
 
 func TestMain(m *testing.M) { h.MainInOwnNetwork(m) }
 
-const aclsOn = `acl { enabled = true }`
-
 // secret is in every value that no output may hold.
 const secret = "s3cr3t"
 
@@ -39,17 +36,9 @@ func open(t *testing.T, c *h.Cluster, withACLs bool) *cluster {
 	t.Helper()
 	opened := &cluster{Cluster: c, t: t}
 	if withACLs {
-		token, _, err := c.API.ACLTokens().Bootstrap(nil)
-		h.Must(t, err)
-		opened.token, c.API = token.SecretID, c.Client(token.SecretID)
+		opened.token = c.Bootstrap()
 	}
-	h.Eventually(t, func() error {
-		keys, _, err := c.API.Keyring().List(nil)
-		if err == nil && len(keys) == 0 {
-			err = errors.New("the keyring is empty")
-		}
-		return err
-	})
+	c.AwaitKeyring()
 	return opened
 }
 
@@ -146,14 +135,8 @@ func (c *cluster) awaitOutput(namespace, job, want string) {
 		if err != nil || len(allocs) == 0 {
 			return errors.Join(errors.New("no allocation of "+job), err)
 		}
-		var text strings.Builder
-		body, err := c.API.Raw().Response("/v1/client/fs/logs/"+allocs[0].ID+"?task=t&type=stdout&plain=true&origin=start", query)
-		if err != nil {
-			return err
-		}
-		defer body.Close()
-		_, err = io.Copy(&text, body)
-		return errors.Join(err, h.Differs("the output of "+job, text.String(), want))
+		text, err := h.ReadAll(c.API.Raw().Response("/v1/client/fs/logs/"+allocs[0].ID+"?task=t&type=stdout&plain=true&origin=start", query))
+		return errors.Join(err, h.Differs("the output of "+job, text, want))
 	})
 }
 

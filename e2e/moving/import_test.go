@@ -4,7 +4,6 @@ package moving
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -121,19 +120,20 @@ func fill(t *testing.T, nomad *cluster) (shopFile string) {
 
 func TestARealNomadArrivesWholeThroughALeaderChange(t *testing.T) {
 	t.Parallel()
-	nomad := open(t, h.StartNomad(t, aclsOn), true)
+	nomad := open(t, h.StartNomad(t, h.ACLsOn), true)
 	shopFile := fill(t, nomad)
-	nomad.AddNode("n1", aclsOn, edgeNode)
+	nomad.AddNode("n1", h.ACLsOn, edgeNode)
 	running := []string{"default everywhere.g[0]", "default scaled.g[0]", "default scaled.g[1]", "default scaled.g[2]", "prod shop.g[0]"}
 	h.Await(t, "what runs on Nomad", running, nomad.running)
 	h.Await(t, "the batch job", "dead", func() string { return *nomad.job("default", "done").Status })
 	nomad.awaitOutput("prod", "shop", shopOutput)
 
-	drover := open(t, h.StartServers(t, 3, aclsOn), true)
-	leader := awaitVoters(t, drover)
-	drover.Agent = drover.Servers[slices.IndexFunc(drover.Servers, func(s *h.Agent) bool { return s != leader })]
+	drover := open(t, h.StartServers(t, 3, h.ACLsOn), true)
+	h.AwaitVoters(t, drover.Agent, drover.Servers)
+	leader, followers := h.AwaitLeader(t, drover.Servers)
+	drover.Agent = followers[0]
 	drover.API = drover.Client(drover.token)
-	drover.AddNode("n1", aclsOn, edgeNode)
+	drover.AddNode("n1", h.ACLsOn, edgeNode)
 
 	// Nomad is reached through a door that lets only reads in.
 	var pages atomic.Int64
@@ -218,24 +218,6 @@ func TestARealNomadArrivesWholeThroughALeaderChange(t *testing.T) {
 	for _, agent := range slices.Concat(drover.Servers, drover.Nodes) {
 		h.Equal(t, "a log holds a secret", strings.Contains(agent.Log(), secret), false)
 	}
-}
-
-// awaitVoters waits until any server may fail, and returns the leader.
-func awaitVoters(t *testing.T, c *cluster) (leader *h.Agent) {
-	h.Eventually(t, func() error {
-		config, err := c.API.Operator().RaftGetConfiguration(nil)
-		if err != nil || len(config.Servers) < 3 || slices.ContainsFunc(config.Servers, func(s *api.RaftServer) bool { return !s.Voter }) {
-			return errors.Join(errors.New("not all servers vote"), err)
-		}
-		address, err := c.API.Status().Leader()
-		at := slices.IndexFunc(c.Servers, func(s *h.Agent) bool { return s.RPC == address })
-		if at < 0 {
-			return errors.Join(errors.New("no leader"), err)
-		}
-		leader = c.Servers[at]
-		return nil
-	})
-	return leader
 }
 
 // versions gives each job's version, and whether it is stopped.

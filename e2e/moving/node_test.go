@@ -17,8 +17,7 @@ func TestANodeMovesWithItsVolumeAndGoesBack(t *testing.T) {
 	t.Parallel()
 	nomad, drover := open(t, h.StartNomad(t), false), open(t, h.Start(t), false)
 	old := nomad.AddNode("n1")
-	node, _, err := nomad.API.Nodes().Info(old.NodeID, nil)
-	h.Must(t, err)
+	node := h.ReadNode(t, nomad.Cluster, old.NodeID)
 	made, _, err := nomad.API.HostVolumes().Create(&api.HostVolumeCreateRequest{Volume: &api.HostVolume{Name: "data", PluginID: "mkdir"}}, nil)
 	h.Must(t, err)
 	nomad.putVariable("default", "nomad/jobs/db", api.VariableItems{"word": "first"})
@@ -41,8 +40,7 @@ func TestANodeMovesWithItsVolumeAndGoesBack(t *testing.T) {
 	nomad.nomad("job", "stop", "-detach", "db")
 
 	// Jobs that are copied by hand keep the constraints that Nomad adds on these.
-	here, _, err := drover.API.Nodes().Info(moved.NodeID, nil)
-	h.Must(t, err)
+	here := h.ReadNode(t, drover.Cluster, moved.NodeID)
 	for _, name := range []string{"nomad.service_discovery", "plugins.secrets.nomad.version", "plugins.secrets.vault.version"} {
 		h.Equal(t, name, here.Attributes[name], node.Attributes[name])
 	}
@@ -51,7 +49,7 @@ func TestANodeMovesWithItsVolumeAndGoesBack(t *testing.T) {
 	bin := t.TempDir()
 	h.Must(t, os.Symlink(h.Binary(t), filepath.Join(bin, "drover")))
 	drover.run(0, []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "BACK_ADDR=" + nomad.URL},
-		"sh", filepath.Join(h.ModuleRoot(t), "examples", "moving", "copy-back.sh"), "default")
+		"sh", h.Example(t, "moving", "copy-back.sh"), "default")
 	drover.drover(0, "node", "drain", "-enable", "-yes", moved.NodeID)
 	h.Await(t, "what runs on Drover", nil, drover.running)
 	moved.Kill()

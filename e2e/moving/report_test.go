@@ -20,7 +20,7 @@ import (
 
 func TestWhatWouldNotWorkIsReportedFirstAndTheRestArrives(t *testing.T) {
 	t.Parallel()
-	nomad, drover := open(t, h.StartNomad(t, aclsOn), true), open(t, h.Start(t, aclsOn), true)
+	nomad, drover := open(t, h.StartNomad(t, h.ACLsOn), true), open(t, h.Start(t, h.ACLsOn), true)
 	nomad.Submit(h.Spec{ID: "fine"}.HCL())
 	nomad.Submit(h.Spec{ID: "typo", Mock: `run_fro = "` + secret + `"`}.HCL())
 	nomad.Submit(strings.Replace(h.Spec{ID: "pods"}.HCL(), "mock_driver", "podman", 1))
@@ -93,7 +93,7 @@ func TestWhatDiffersHereIsKeptUnlessOverwritten(t *testing.T) {
 func TestQuotasArriveFromASourceBehindTLS(t *testing.T) {
 	t.Parallel()
 	source, drover := open(t, h.Start(t), false), open(t, h.Start(t), false)
-	source.drover(0, "quota", "apply", filepath.Join(h.ModuleRoot(t), "examples", "shop.quota.hcl"))
+	source.drover(0, "quota", "apply", h.Example(t, "shop.quota.hcl"))
 	source.drover(0, "namespace", "apply", "-quota", "shop", "shop")
 	source.Submit(h.Spec{ID: "web"}.HCL())
 

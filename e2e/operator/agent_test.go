@@ -4,9 +4,6 @@ package operator
 
 import (
 	"fmt"
-	"regexp"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -53,61 +50,6 @@ func TestAgentsReportTheirConfigurationMembersAndHealth(t *testing.T) {
 	h.Equal(t, "healthy without a leader", h.Decode[api.AgentHealthResponse](t, body).Server.Ok, false)
 }
 
-const telemetry = `
-telemetry {
-  collection_interval  = "1s"
-  prometheus_metrics   = true
-  publish_node_metrics = true
-}`
-
-// gauge reads a value from the JSON form of the metrics, or "" while there is none with that label.
-func gauge(t *testing.T, agent *h.Agent, name, label, labelValue string) string {
-	t.Helper()
-	summary, _, err := agent.API.Operator().MetricsSummary(nil)
-	h.Must(t, err)
-	i := slices.IndexFunc(summary.Gauges, func(g api.GaugeValue) bool { return g.Name == name && g.DisplayLabels[label] == labelValue })
-	if i < 0 {
-		return ""
-	}
-	return fmt.Sprint(summary.Gauges[i].Value)
-}
-
-// prometheusGauge is gauge for the Prometheus form.
-func prometheusGauge(t *testing.T, agent *h.Agent, name, label, labelValue string) string {
-	t.Helper()
-	_, text := get(t, agent, "/v1/metrics?format=prometheus")
-	pattern := fmt.Sprintf(`(?m)^%s\{(?:.*,)?%s=%q(?:,.*)?\} (\S+)$`, strings.ReplaceAll(name, ".", "_"), label, labelValue)
-	if match := regexp.MustCompile(pattern).FindStringSubmatch(text); match != nil {
-		return match[1]
-	}
-	return ""
-}
-
-func TestMetricsAreServedAsJSONAndForPrometheus(t *testing.T) {
-	t.Parallel()
-	c := h.Start(t, telemetry)
-	node := c.AddNode("n1", telemetry)
-	c.Submit(h.Spec{ID: "web", Count: 3, Memory: 1500}.HCL())
-	c.WaitAllocs("web", "running", 2)
-
-	for _, tc := range []struct {
-		agent                         *h.Agent
-		name, label, labelValue, want string
-	}{
-		{c.Agent, "nomad.nomad.job_summary.running", "job", "web", "2"},
-		{c.Agent, "nomad.nomad.job_summary.queued", "job", "web", "1"},
-		{node, "nomad.client.allocations.running", "node_id", node.NodeID, "2"},
-		{node, "nomad.client.allocated.memory", "node_id", node.NodeID, "3000"},
-		{node, "nomad.client.unallocated.memory", "node_id", node.NodeID, "1096"},
-	} {
-		h.Await(t, tc.name, tc.want, func() string { return gauge(t, tc.agent, tc.name, tc.label, tc.labelValue) })
-		h.Await(t, tc.name+" for Prometheus", tc.want, func() string { return prometheusGauge(t, tc.agent, tc.name, tc.label, tc.labelValue) })
-	}
-
-	status, _ := get(t, c.AddNode("n2"), "/v1/metrics?format=prometheus")
-	h.Equal(t, "status where Prometheus is not enabled", status, 415)
-}
-
 func TestDynamicNodeMetaOverridesTheConfigAndSteersPlacement(t *testing.T) {
 	t.Parallel()
 	c := h.Start(t)
@@ -127,8 +69,7 @@ func TestDynamicNodeMetaOverridesTheConfigAndSteersPlacement(t *testing.T) {
 	h.Equal(t, "effective", values(meta.Meta), []string{"r9", "", "ops", "yes"})
 
 	c.WaitAllocs("train", "running", 1)
-	registered, _, err := c.API.Nodes().Info(node.NodeID, nil)
-	h.Must(t, err)
+	registered := h.ReadNode(t, c, node.NodeID)
 	h.Equal(t, "known to the server", registered.Meta, meta.Meta)
 
 	_, err = c.API.Nodes().Meta().Apply(&api.NodeMetaApplyRequest{NodeID: node.NodeID, Meta: map[string]*string{"no/slash": new("x")}}, nil)

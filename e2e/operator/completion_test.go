@@ -26,7 +26,7 @@ func TestDroverCompletesCommandsFlagsAndLiveIDs(t *testing.T) {
 		c.Submit(h.Spec{ID: fmt.Sprint("till-", i), Type: "batch", Job: "namespace = \"shop\"\nparameterized {}"}.HCL())
 	}
 	complete := func(line string) []string {
-		return strings.Fields(run(t, c, 0, "env", "COMP_LINE=drover "+line, h.Binary(t)))
+		return strings.Fields(h.Run(t, c.Agent, 0, "env", "COMP_LINE=drover "+line, h.Binary(t)))
 	}
 	for line, want := range map[string]string{
 		"jo":                                   "job",
@@ -66,16 +66,10 @@ func TestDroverCompletesCommandsFlagsAndLiveIDs(t *testing.T) {
 			"XDG_DATA_HOME="+home+"/data", "XDG_CACHE_HOME="+home+"/cache", "PATH="+home+":"+os.Getenv("PATH"), "TERM=xterm")
 		return cmd
 	}
-	output := func(cmd *exec.Cmd) string {
-		out, err := cmd.CombinedOutput()
-		if err != nil {
-			t.Fatalf("%v: %v:\n%s", cmd.Args, err, out)
-		}
-		return string(out)
-	}
-	h.Mentions(t, output(atHome(h.Binary(t), "completion", "bash")), "complete ", h.Binary(t))
-	output(atHome(program, "-autocomplete-install"))
-	output(atHome(program, "-autocomplete-install"))
+
+	h.Mentions(t, h.Output(t, atHome(h.Binary(t), "completion", "bash")), "complete ", h.Binary(t))
+	h.Output(t, atHome(program, "-autocomplete-install"))
+	h.Output(t, atHome(program, "-autocomplete-install"))
 
 	for _, name := range []string{"bash", "zsh"} {
 		shell := atHome(h.NeedProgram(t, name, "install "+name), "-i")
@@ -94,9 +88,9 @@ func TestDroverCompletesCommandsFlagsAndLiveIDs(t *testing.T) {
 		h.Must(t, shell.Wait())
 	}
 	fish := h.NeedProgram(t, "fish", "install fish")
-	h.Equal(t, "fish", strings.Fields(output(atHome(fish, "-c", "complete -C 'drover job status wor'; complete -C 'drover run sho'"))), []string{"worker", "shop.hcl"})
+	h.Equal(t, "fish", strings.Fields(h.Output(t, atHome(fish, "-c", "complete -C 'drover job status wor'; complete -C 'drover run sho'"))), []string{"worker", "shop.hcl"})
 
-	output(atHome(program, "-autocomplete-uninstall"))
+	h.Output(t, atHome(program, "-autocomplete-uninstall"))
 	for _, name := range []string{".bashrc", ".zshrc"} {
 		text, err := os.ReadFile(filepath.Join(home, name))
 		h.Must(t, err)
@@ -107,13 +101,13 @@ func TestDroverCompletesCommandsFlagsAndLiveIDs(t *testing.T) {
 func TestDroverCompletesServicesAndWhatGuardsAccess(t *testing.T) {
 	t.Parallel()
 	complete := func(c *h.Cluster, token, line string) string {
-		return strings.TrimSpace(run(t, c, 0, "env", "NOMAD_TOKEN="+token, "COMP_LINE=drover "+line, h.Binary(t)))
+		return strings.TrimSpace(h.Run(t, c.Agent, 0, "env", "NOMAD_TOKEN="+token, "COMP_LINE=drover "+line, h.Binary(t)))
 	}
 	c := h.StartWithNode(t)
 	c.Submit(h.Spec{ID: "web", Group: "service {\n name = \"shop\"\n provider = \"nomad\"\n}"}.HCL())
 	h.Await(t, "services", "shop", func() string { return complete(c, "", "service info ") })
 
-	c = h.Start(t, "acl { enabled = true }")
+	c = h.Start(t, h.ACLsOn)
 	root, _, err := c.API.ACLTokens().Bootstrap(nil)
 	h.Must(t, err)
 	_, err = c.Client(root.SecretID).ACLPolicies().Upsert(&api.ACLPolicy{Name: "readers", Rules: `node { policy = "read" }`}, nil)

@@ -4,12 +4,14 @@ package operator
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,7 +27,7 @@ func TestOperatorAPISendsRawRequests(t *testing.T) {
 	body := h.WriteFile(t, "etl.json", encode(t, api.JobRegisterRequest{Job: c.Parse(h.Spec{ID: "etl", Type: "batch"}.HCL())}))
 
 	// A body on standard input turns the request into a POST.
-	out := run(t, c, 0, "sh", "-c", `"$0" operator api /v1/jobs < "$1"`, h.Binary(t), body)
+	out := h.Run(t, c.Agent, 0, "sh", "-c", `"$0" operator api /v1/jobs < "$1"`, h.Binary(t), body)
 	h.Equal(t, "job of the evaluation", c.WaitEval(h.Decode[api.JobRegisterResponse](t, out).EvalID).JobID, "etl")
 
 	jobs := h.Decode[[]struct{ ID string }](t, h.CLI(t, c, 0, "operator", "api", "-filter", `Type == "batch"`, "/v1/jobs"))
@@ -46,14 +48,7 @@ func followLog(t *testing.T, through *h.Agent, args ...string) func() string {
 	cmd.Env, cmd.Stdout, cmd.Stderr = h.Environ("NOMAD_ADDR="+through.URL), out, out
 	h.Must(t, cmd.Start())
 	t.Cleanup(func() { _, _ = cmd.Wait(), out.Close() })
-	return func() string { return contentOf(t, out.Name()) }
-}
-
-func contentOf(t *testing.T, path ...string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(path...))
-	h.Must(t, err)
-	return string(text)
+	return func() string { return h.ReadFile(t, out.Name()) }
 }
 
 func TestDroverMonitorFollowsAnyAgentBelowItsOwnLevel(t *testing.T) {
@@ -77,11 +72,20 @@ func TestDroverMonitorFollowsAnyAgentBelowItsOwnLevel(t *testing.T) {
 	first, _, _ := strings.Cut(ofNode(), "\n")
 	h.Mentions(t, first, `"@level":"`, `"@message":"`, `"@timestamp":"`, `"@caller":"`)
 	get(t, c.Agent, "/v1/regions")
-	for frame := range frames {
-		if strings.Contains(string(frame.Data), "/v1/regions") {
-			break
+	var streamed []byte
+	h.Await(t, "the API client's stream shows the request", true, func() bool {
+		for {
+			select {
+			case frame := <-frames:
+				if frame == nil {
+					t.Fatalf("the stream ended after:\n%s", streamed)
+				}
+				streamed = append(streamed, frame.Data...)
+			default:
+				return bytes.Contains(streamed, []byte("/v1/regions"))
+			}
 		}
-	}
+	})
 
 	h.Mentions(t, h.CLI(t, c, 1, "monitor", "-log-level", "loud"), "Unknown log level")
 	status, _ := get(t, c.Agent, "/v1/agent/monitor?server_id=leader&node_id="+node.NodeID)
@@ -92,10 +96,10 @@ func TestJSONLogsHaveNomadsKeys(t *testing.T) {
 	t.Parallel()
 	dir := h.TempDir(t)
 	h.Start(t, fmt.Sprintf("log_json = true\nlog_file = %q", dir+"/"))
-	line, err := bufio.NewReader(strings.NewReader(contentOf(t, dir, "nomad.log"))).ReadString('\n')
+	line, err := bufio.NewReader(strings.NewReader(h.ReadFile(t, dir, "nomad.log"))).ReadString('\n')
 	h.Must(t, err)
 	record := h.Decode[map[string]any](t, line)
-	h.Mentions(t, "debug info warn", fmt.Sprint(record["@level"]))
+	h.Equal(t, "has a level, in "+line, slices.Contains([]any{"debug", "info", "warn"}, record["@level"]), true)
 	h.Equal(t, "has a message and a time", record["@message"] != nil && record["@timestamp"] != nil, true)
 }
 
@@ -152,9 +156,9 @@ func TestDroverDebugRecordsAnArchiveAndSaysWhatIsMissing(t *testing.T) {
 	defer outside.Close()
 
 	dir := t.TempDir()
-	out := run(t, c, 0, "env", "-C", dir, h.Binary(t), "operator", "debug", "-duration", "4s", "-interval", "2s", "-log-file-export", "-event-topic", "Job",
+	out := h.Run(t, c.Agent, 0, "env", "-C", dir, h.Binary(t), "operator", "debug", "-duration", "4s", "-interval", "2s", "-log-file-export", "-event-topic", "Job",
 		"-consul-http-addr", outside.URL, "-consul-token", "c", "-vault-address", outside.URL, "-vault-token", "v")
-	run(t, c, 0, "sh", "-c", `cd "$0" && tar xf *.tar.gz --strip-components 1`, dir)
+	h.Run(t, c.Agent, 0, "sh", "-c", `cd "$0" && tar xf *.tar.gz --strip-components 1`, dir)
 	h.Mentions(t, out, "Created debug archive", "errors.txt")
 	const server = "server/server-1.global/"
 	for file, want := range map[string]string{
@@ -163,9 +167,9 @@ func TestDroverDebugRecordsAnArchiveAndSaysWhatIsMissing(t *testing.T) {
 		server + "monitor.log": "answered a request", server + "monitor_export.log": "this server leads", server + "goroutine-debug2_0000.txt": "goroutine ",
 		"client/" + node.NodeID + "/agent-host.json": node.NodeID, "errors.txt": "enable_debug",
 	} {
-		h.Mentions(t, contentOf(t, dir, file), want)
+		h.Mentions(t, h.ReadFile(t, dir, file), want)
 	}
-	h.Equal(t, "start of the CPU profile, in gzip", contentOf(t, dir, server, "profile_0000.prof")[:2], "\x1f\x8b")
+	h.Equal(t, "start of the CPU profile, in gzip", h.ReadFile(t, dir, server, "profile_0000.prof")[:2], "\x1f\x8b")
 
 	h.Mentions(t, h.CLI(t, c, 1, "operator", "debug", "-server-id", "nobody"), "nobody")
 	for agent, want := range map[*h.Agent]int{c.Agent: 200, node: 403} {

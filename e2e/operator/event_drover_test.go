@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -26,7 +25,7 @@ func TestNomadsClientDecodesEveryPayload(t *testing.T) {
 	h.Must(t, err)
 	registered := events.await("the service", func(e api.Event) bool { return e.Type == "ServiceRegistration" })
 	h.Equal(t, "keys of the service", registered.FilterKeys, []string{"web", "shop"})
-	stopJob(t, c, "web", false)
+	c.StopJob("web")
 	events.awaitType(api.TopicService, "ServiceDeregistration", registered.Key)
 	c.WaitAllocs("web", "complete", 1)
 	h.Await(t, "jobs", 0, func() int {
@@ -47,8 +46,8 @@ func TestNomadsClientDecodesEveryPayload(t *testing.T) {
 
 func TestFollowersStreamTheSameEventsThroughALeaderChange(t *testing.T) {
 	t.Parallel()
-	c := h.StartServers(t, 3)
-	leader, followers := leaderOf(t, c)
+	c := h.StartThree(t)
+	leader, followers := h.AwaitLeader(t, c.Servers)
 	var streams []*stream
 	for _, server := range followers {
 		streams = append(streams, subscribe(t, server, topics{api.TopicJob: nil}, 0, nil))
@@ -70,12 +69,7 @@ func TestFollowersStreamTheSameEventsThroughALeaderChange(t *testing.T) {
 
 func openEvents(t *testing.T, agent *h.Agent, query string) *http.Response {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, agent.URL+"/v1/event/stream?"+query, nil)
-	h.Must(t, err)
-	reply, err := (&http.Client{Timeout: h.Patience}).Do(request)
-	h.Must(t, err)
-	t.Cleanup(func() { reply.Body.Close() })
-	return reply
+	return h.Open(t, agent, "GET", "/v1/event/stream?"+query, "")
 }
 
 func TestDroverCutsOffAReaderThatDoesNotRead(t *testing.T) {
@@ -112,8 +106,7 @@ func TestDroverEventsFollowsAJobReadably(t *testing.T) {
 	t.Parallel()
 	c := h.StartWithNode(t)
 	submitAll(c, "other")
-	command := exec.CommandContext(t.Context(), h.Binary(t), "events", "-job", "web")
-	command.Env = h.Environ("NOMAD_ADDR=" + c.Nodes[0].URL)
+	command := c.Nodes[0].Command("events", "-job", "web")
 	out, err := command.StdoutPipe()
 	h.Must(t, err)
 	h.Must(t, command.Start())

@@ -52,9 +52,9 @@ func TestEventsFollowAJobFromRegistrationToPurge(t *testing.T) {
 	failed := events.awaitType(api.TopicDeployment, "DeploymentStatusUpdate", deployment.ID)
 	h.Equal(t, "status of the deployment", payload[api.Deployment](t, failed).Status, "failed")
 
-	stopJob(t, c, "web", false)
+	c.StopJob("web")
 	h.Equal(t, "stop", *payload[api.Job](t, events.awaitType(api.TopicJob, "JobDeregistered", "web")).Stop, true)
-	stopJob(t, c, "web", true)
+	c.PurgeJob("web")
 	purged := events.await("the purge", func(e api.Event) bool { return e.Key == "web" && e.Payload["Deleted"] == true })
 	h.Equal(t, "type for the purge", purged.Type, "JobDeregistered")
 

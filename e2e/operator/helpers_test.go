@@ -5,8 +5,6 @@ package operator
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"slices"
 	"testing"
 
@@ -26,12 +24,6 @@ func submitAll(c *h.Cluster, ids ...string) {
 
 func constraint(attribute, value string) string {
 	return fmt.Sprintf("constraint {\n attribute = %q\n value = %q\n}\n", attribute, value)
-}
-
-func stopJob(t *testing.T, c *h.Cluster, id string, purge bool) {
-	t.Helper()
-	_, _, err := c.API.Jobs().Deregister(id, purge, nil)
-	h.Must(t, err)
 }
 
 // list reads one page of any list endpoint: a text field of each entry, and the token of the next page.
@@ -69,12 +61,7 @@ func pages(t *testing.T, c *h.Cluster, path, field string, query api.QueryOption
 
 func get(t *testing.T, agent *h.Agent, path string) (int, string) {
 	t.Helper()
-	reply, err := (&http.Client{Timeout: h.Patience}).Get(agent.URL + path)
-	h.Must(t, err)
-	defer reply.Body.Close()
-	text, err := io.ReadAll(reply.Body)
-	h.Must(t, err)
-	return reply.StatusCode, string(text)
+	return h.Ask(t, agent, "GET", path, "")
 }
 
 func encode(t *testing.T, value any) string {
@@ -82,39 +69,4 @@ func encode(t *testing.T, value any) string {
 	text, err := json.Marshal(value)
 	h.Must(t, err)
 	return string(text)
-}
-
-// run runs a program as a client of the cluster and ends the test unless it exits with the given code.
-func run(t *testing.T, c *h.Cluster, wantCode int, program string, args ...string) string {
-	t.Helper()
-	out, code := c.Run(program, args...)
-	if code != wantCode {
-		t.Fatalf("%v: exit code %d, want %d:\n%s", args, code, wantCode, out)
-	}
-	return out
-}
-
-// leaderOf waits until three servers vote, so that any two can go on.
-func leaderOf(t *testing.T, c *h.Cluster) (leader *h.Agent, followers []*h.Agent) {
-	t.Helper()
-	h.Await(t, "voters", 3, func() (voters int) {
-		config, err := c.API.Operator().RaftGetConfiguration(nil)
-		h.Must(t, err)
-		for _, server := range config.Servers {
-			if server.Voter {
-				voters++
-			}
-		}
-		return voters
-	})
-	address, err := c.API.Status().Leader()
-	h.Must(t, err)
-	for _, server := range c.Servers {
-		if server.RPC == address {
-			leader = server
-		} else {
-			followers = append(followers, server)
-		}
-	}
-	return leader, followers
 }

@@ -20,7 +20,7 @@ func TestGarbageCollectionRemovesDeadJobsAndSparesTheRest(t *testing.T) {
 	c.Submit(h.Spec{ID: "template", Type: "batch", Job: "parameterized {}"}.HCL())
 	c.WaitAllocs("running", "running", 1)
 	c.WaitAllocs("stopped", "running", 1)
-	stopJob(t, c, "stopped", false)
+	c.StopJob("stopped")
 	c.WaitAllocs("stopped", "complete", 1)
 	finished := c.WaitAllocs("finished", "complete", 1)[0]
 	h.Equal(t, "jobs before", len(filtered(t, c, "/v1/jobs", "ID", "")), 5)

@@ -43,7 +43,7 @@ func TestDroverJobLogsMergesAllocationsAsTheyCome(t *testing.T) {
 	follower := c.Command("job", "logs", "-f", "-n", "1", "web")
 	follower.Stdout, follower.Stderr = file, file
 	h.Must(t, follower.Start())
-	printed := func() string { text, _ := os.ReadFile(path); return string(text) }
+	printed := func() string { return h.Peek(path) }
 	awaitLines(printed, first[0].ID[:8]+" "+strings.TrimPrefix(first[0].Name, "web.")+"/t | out-"+first[0].Name[6:7], "out-0", "out-1", "err-0", "err-1")
 
 	job.Count = 3
@@ -56,7 +56,7 @@ func TestDroverJobLogsMergesAllocationsAsTheyCome(t *testing.T) {
 	later.Open(t)
 	awaitLines(printed, "g[0]/t | tick", "g[1]/t | tick", "g[2]/t | tick")
 
-	stopJob(t, c, "web", false)
+	c.StopJob("web")
 	if err := follower.Wait(); err != nil {
 		t.Errorf("%v:\n%s", err, printed())
 	}

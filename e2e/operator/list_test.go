@@ -18,7 +18,7 @@ func TestFilterExpressionsSelectFromAList(t *testing.T) {
 	c.Submit(h.Spec{ID: "api", Job: "datacenters = [\"east\", \"west\"]\nmeta = { team = \"red\", \"cost.centre\" = \"7\" }"}.HCL())
 	c.Submit(h.Spec{ID: "etl", Type: "batch", Job: "datacenters = [\"west\"]\npriority = 70\nmeta = { team = \"blue\" }"}.HCL())
 	c.Submit(h.Spec{ID: "web", Count: 3, Job: `datacenters = ["east"]`}.HCL())
-	stopJob(t, c, "web", false)
+	c.StopJob("web")
 
 	for filter, want := range map[string]string{
 		`Type == "batch"`:                    "etl",
@@ -63,8 +63,8 @@ func TestJobListIsPaginatedAfterItsPrefixOrFilter(t *testing.T) {
 
 	// A token outlives the entry that it points to.
 	_, next := list(t, c, "/v1/jobs", "ID", &api.QueryOptions{PerPage: 2})
-	stopJob(t, c, "job-a", true)
-	stopJob(t, c, "job-c", true)
+	c.PurgeJob("job-a")
+	c.PurgeJob("job-c")
 	h.Equal(t, "after a purge", pagesOf(api.QueryOptions{PerPage: 3, NextToken: next}), [][]string{{"job-d", "job-e", "other"}})
 }
 

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -23,7 +24,7 @@ import (
 )
 
 func monitoringExample(t *testing.T, name string) string {
-	return contentOf(t, h.ModuleRoot(t), "examples", "monitoring", name)
+	return h.ReadFile(t, h.Example(t, "monitoring", name))
 }
 
 // startPrometheus runs it on the example's config and rules, and returns what asks its API.
@@ -36,10 +37,9 @@ func startPrometheus(t *testing.T, targets ...*h.Agent) func(path string, data a
 	config := strings.NewReplacer(`["127.0.0.1:4646"]`, encode(t, addresses), "15s", "2s").Replace(monitoringExample(t, "prometheus.yml"))
 	dir, address := filepath.Dir(h.WriteFile(t, "prometheus.yml", config)), fmt.Sprint("127.0.0.1:", h.FreePort(t))
 	h.Must(t, os.WriteFile(filepath.Join(dir, "alerts.yml"), []byte(monitoringExample(t, "alerts.yml")), 0o600))
-	cmd := exec.CommandContext(t.Context(), program, "--web.listen-address", address, "--log.level", "error")
+	cmd := exec.Command(program, "--web.listen-address", address, "--log.level", "error")
 	cmd.Dir, cmd.Stderr = dir, t.Output()
-	h.Must(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() })
+	h.Background(t, cmd)
 	return func(path string, data any) error {
 		reply, err := (&http.Client{Timeout: h.Patience}).Get("http://" + address + "/api/v1/" + path)
 		if err != nil {
@@ -99,11 +99,8 @@ func TestDroverPrometheusFillsTheDashboardAndRunsTheAlerts(t *testing.T) {
 func TestDroverPromtoolAcceptsTheExample(t *testing.T) {
 	t.Parallel()
 	promtool := h.NeedProgram(t, "promtool", "install Debian's prometheus, or unpack it as .ci/run does")
-	out, err := exec.Command(promtool, "check", "config", filepath.Join(h.ModuleRoot(t), "examples", "monitoring", "prometheus.yml")).CombinedOutput()
-	if err != nil {
-		t.Errorf("%v:\n%s", err, out)
-	}
-	h.Mentions(t, string(out), fmt.Sprint(strings.Count(monitoringExample(t, "alerts.yml"), "- alert:"), " rules found"))
+	out := h.Output(t, exec.Command(promtool, "check", "config", h.Example(t, "monitoring", "prometheus.yml")))
+	h.Mentions(t, out, fmt.Sprint(strings.Count(monitoringExample(t, "alerts.yml"), "- alert:"), " rules found"))
 }
 
 // lineSink gathers what is sent to it.
@@ -190,10 +187,8 @@ func TestDroverOnlyTheLeaderCountsTheCluster(t *testing.T) {
 
 func TestDroverMetricsNameJobsOnlyToThoseWhoMayListThem(t *testing.T) {
 	t.Parallel()
-	c := h.Start(t, "acl { enabled = true }")
-	root, _, err := c.API.ACLTokens().Bootstrap(nil)
-	h.Must(t, err)
-	c.API.SetSecretID(root.SecretID)
+	c := h.Start(t, h.ACLsOn)
+	c.Bootstrap()
 	submitAll(c, "payroll")
 	h.Await(t, "for management", "1", func() string { return gauge(t, c.Agent, "nomad.nomad.job_summary.queued", "job", "payroll") })
 	status, text := get(t, c.Agent, "/v1/metrics")
@@ -213,4 +208,59 @@ func TestDroverMetricsShowWhatCountsAgainstAQuota(t *testing.T) {
 	h.Await(t, "memory", "200", func() string {
 		return gauge(t, c.Agent, "nomad.nomad.quota.utilization.memory_mb", "quota_name", "team")
 	})
+}
+
+const telemetry = `
+telemetry {
+  collection_interval  = "1s"
+  prometheus_metrics   = true
+  publish_node_metrics = true
+}`
+
+// gauge reads a value from the JSON form of the metrics, or "" while there is none with that label.
+func gauge(t *testing.T, agent *h.Agent, name, label, labelValue string) string {
+	t.Helper()
+	summary, _, err := agent.API.Operator().MetricsSummary(nil)
+	h.Must(t, err)
+	i := slices.IndexFunc(summary.Gauges, func(g api.GaugeValue) bool { return g.Name == name && g.DisplayLabels[label] == labelValue })
+	if i < 0 {
+		return ""
+	}
+	return fmt.Sprint(summary.Gauges[i].Value)
+}
+
+// prometheusGauge is gauge for the Prometheus form.
+func prometheusGauge(t *testing.T, agent *h.Agent, name, label, labelValue string) string {
+	t.Helper()
+	_, text := get(t, agent, "/v1/metrics?format=prometheus")
+	pattern := fmt.Sprintf(`(?m)^%s\{(?:.*,)?%s=%q(?:,.*)?\} (\S+)$`, strings.ReplaceAll(name, ".", "_"), label, labelValue)
+	if match := regexp.MustCompile(pattern).FindStringSubmatch(text); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+func TestMetricsAreServedAsJSONAndForPrometheus(t *testing.T) {
+	t.Parallel()
+	c := h.Start(t, telemetry)
+	node := c.AddNode("n1", telemetry)
+	c.Submit(h.Spec{ID: "web", Count: 3, Memory: 1500}.HCL())
+	c.WaitAllocs("web", "running", 2)
+
+	for _, tc := range []struct {
+		agent                         *h.Agent
+		name, label, labelValue, want string
+	}{
+		{c.Agent, "nomad.nomad.job_summary.running", "job", "web", "2"},
+		{c.Agent, "nomad.nomad.job_summary.queued", "job", "web", "1"},
+		{node, "nomad.client.allocations.running", "node_id", node.NodeID, "2"},
+		{node, "nomad.client.allocated.memory", "node_id", node.NodeID, "3000"},
+		{node, "nomad.client.unallocated.memory", "node_id", node.NodeID, "1096"},
+	} {
+		h.Await(t, tc.name, tc.want, func() string { return gauge(t, tc.agent, tc.name, tc.label, tc.labelValue) })
+		h.Await(t, tc.name+" for Prometheus", tc.want, func() string { return prometheusGauge(t, tc.agent, tc.name, tc.label, tc.labelValue) })
+	}
+
+	status, _ := get(t, c.AddNode("n2"), "/v1/metrics?format=prometheus")
+	h.Equal(t, "status where Prometheus is not enabled", status, 415)
 }

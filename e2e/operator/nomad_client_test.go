@@ -27,9 +27,9 @@ job "greeter" {
 
 func TestOfficialNomadCommandWorksAsAClient(t *testing.T) {
 	t.Parallel()
-	binary := needNomad(t)
+	binary := h.NeedNomad(t)
 	c := h.StartWithNode(t)
-	nomad := func(args ...string) string { return run(t, c, 0, binary, args...) }
+	nomad := func(args ...string) string { return h.Run(t, c.Agent, 0, binary, args...) }
 
 	h.Mentions(t, nomad("job", "run", h.WriteFile(t, "greeter.hcl", greeterJob)), "successful")
 	alloc := c.WaitAllocs("greeter", "running", 1)[0]
@@ -49,9 +49,4 @@ func TestOfficialNomadCommandWorksAsAClient(t *testing.T) {
 	nomad("job", "stop", "greeter")
 	c.WaitAllocs("greeter", "complete", 1)
 	h.Mentions(t, nomad("job", "status", "greeter"), "dead (stopped)")
-}
-
-func needNomad(t *testing.T) string {
-	t.Helper()
-	return h.NeedProgram(t, "nomad", "install Nomad 1.11, as bin/install-peers does")
 }

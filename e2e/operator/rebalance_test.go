@@ -4,7 +4,6 @@ package operator
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -37,7 +36,7 @@ func TestDroverRebalanceRestoresSpreadWithoutLoweringTheHealthyCount(t *testing.
 	t.Parallel()
 	c := h.StartWithNode(t, inRack("r1"))
 	h.Mentions(t, h.CLI(t, c, 1, "operator", "rebalance", "-monitor"), "no rebalance")
-	h.CLI(t, c, 0, "job", "run", filepath.Join(h.ModuleRoot(t), "examples", "spread.nomad.hcl"))
+	h.CLI(t, c, 0, "job", "run", h.Example(t, "spread.nomad.hcl"))
 	c.Submit(h.Spec{ID: "report", Type: "batch", Count: 2}.HCL())
 	c.Submit(h.Spec{ID: "db", Count: 2, Group: "ephemeral_disk { sticky = true }"}.HCL())
 	c.WaitAllocs("report", "running", 2)
@@ -84,7 +83,7 @@ func TestDroverRebalancePacksAndAnUnhealthyMoveIsTakenBack(t *testing.T) {
 	h.Equal(t, "emptied, as planned and as done", [][]string{plan.Emptied, done.Emptied}, [][]string{{"n2"}, {"n2"}})
 	h.Equal(t, "nodes", runningByNode(t, c, "web"), map[string]int{"n1": 2})
 	h.Equal(t, "moved by a second run", h.CLI(t, c, 0, "operator", "rebalance", "-pack", "-t", "{{.Moved}}"), "0\n")
-	stopJob(t, c, "web", true)
+	c.PurgeJob("web")
 
 	c.Submit(h.Spec{
 		ID: "picky", Script: `[ "${node.unique.name}" != n3 ] && exec sleep 600`,
@@ -113,33 +112,28 @@ func TestDroverRebalanceIsCancelledAndRunsOneAtATime(t *testing.T) {
 
 func TestDroverRebalanceCountsTheMovesThatATokenMayNotSee(t *testing.T) {
 	t.Parallel()
-	c := h.Start(t, `acl { enabled = true }`)
-	root, _, err := c.API.ACLTokens().Bootstrap(nil)
-	h.Must(t, err)
-	c.API.SetSecretID(root.SecretID)
+	c := h.Start(t, h.ACLsOn)
+	root := c.Bootstrap()
 	c.AddNode("n1")
 	c.Submit(h.Spec{ID: "web", Count: 2}.HCL())
 	c.WaitAllocs("web", "running", 2)
 	c.AddNode("n2")
-	_, err = c.API.ACLPolicies().Upsert(&api.ACLPolicy{Name: "op", Rules: `operator { policy = "read" }`}, nil)
-	h.Must(t, err)
-	token, _, err := c.API.ACLTokens().Create(&api.ACLToken{Type: "client", Policies: []string{"op"}}, nil)
-	h.Must(t, err)
+	token := c.TokenWith("op", `operator { policy = "read" }`)
 
 	out := h.CLI(t, c, 0, "operator", "rebalance", "-plan", "-token", token.SecretID)
 	h.Mentions(t, out, "It would make 1 move", "Not shown: 1 move")
 	h.Equal(t, "the job is named", strings.Contains(out, "web"), false)
-	h.Mentions(t, h.CLI(t, c, 1, "operator", "rebalance", "-namespace", "default", "-token", root.SecretID), "every namespace")
+	h.Mentions(t, h.CLI(t, c, 1, "operator", "rebalance", "-namespace", "default", "-token", root), "every namespace")
 }
 
 func TestDroverRebalanceGoesOnUnderANewLeader(t *testing.T) {
 	t.Parallel()
-	c := h.StartServers(t, 3)
+	c := h.StartThree(t)
 	c.AddNode("n1")
 	c.Submit(h.Spec{ID: "web", Count: 6, Group: `migrate { min_healthy_time = "2s" }`}.HCL())
 	c.WaitAllocs("web", "running", 6)
 	c.AddNode("n2")
-	leader, followers := leaderOf(t, c)
+	leader, followers := h.AwaitLeader(t, c.Servers)
 	c.Agent = followers[0]
 
 	ended := make(chan string)

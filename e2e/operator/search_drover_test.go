@@ -134,7 +134,7 @@ func TestDroverSearchesOnePartOfJobsAndFindsAJobByItsID(t *testing.T) {
 
 func TestDroverSaysWhenTheTokenMaySearchNothing(t *testing.T) {
 	t.Parallel()
-	c := h.Start(t, "acl { enabled = true }")
+	c := h.Start(t, h.ACLsOn)
 	for _, command := range []string{"search", "status"} {
 		h.Mentions(t, h.CLI(t, c, 1, command, "web"), "permission denied", "NOMAD_TOKEN")
 	}

@@ -41,6 +41,9 @@ func (s *stream) await(what string, matches func(api.Event) bool) api.Event {
 		}
 		select {
 		case batch := <-s.batches:
+			if batch == nil {
+				s.t.Fatalf("the stream ended with no event for %s among %d", what, len(s.seen))
+			}
 			h.Must(s.t, batch.Err)
 			s.seen = append(s.seen, batch.Events...)
 		case <-timeout:

@@ -15,64 +15,6 @@ import (
 	h "github.com/drover-project/drover/e2e/harness"
 )
 
-// A user runs one program's commands against a cluster.
-type user struct {
-	*h.Cluster
-	t       *testing.T
-	program string
-	env     []string
-}
-
-// withBothPrograms holds Drover's command line and Nomad's own to the same script, each on a cluster of Drover's.
-func withBothPrograms(t *testing.T, script func(t *testing.T, program string)) {
-	t.Parallel()
-	for name, find := range map[string]func(*testing.T) string{"drover": h.Binary, "nomad": needNomad} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			script(t, find(t))
-		})
-	}
-}
-
-// exits runs the words of a line, followed by arguments that may hold spaces.
-func (u user) exits(code int, line string, args ...string) string {
-	u.t.Helper()
-	return run(u.t, u.Cluster, code, "env", slices.Concat(u.env, []string{"NOMAD_CLI_SHOW_HINTS=false", u.program}, strings.Fields(line), args)...)
-}
-
-func (u user) run(line string, args ...string) string {
-	u.t.Helper()
-	return u.exits(0, line, args...)
-}
-
-// value is run for a command that prints one word.
-func (u user) value(line string, args ...string) string {
-	u.t.Helper()
-	return strings.TrimSpace(u.run(line, args...))
-}
-
-func (u user) sees(line string, words ...string) {
-	u.t.Helper()
-	h.Mentions(u.t, u.run(line), words...)
-}
-
-func (u user) misses(line, word string) {
-	u.t.Helper()
-	if out := u.run(line); strings.Contains(out, word) {
-		u.t.Errorf("%s still shows %q:\n%s", line, word, out)
-	}
-}
-
-func (u user) awaits(line, word string) {
-	u.t.Helper()
-	h.Eventually(u.t, func() error {
-		if out := u.run(line); !strings.Contains(out, word) {
-			return fmt.Errorf("%s shows no %q:\n%s", line, word, out)
-		}
-		return nil
-	})
-}
-
 const shopJob = `
 variable "release" { default = "one" }
 job "shop" {
@@ -272,7 +214,7 @@ func TestCommandsManageNodesAndTheCluster(t *testing.T) {
 
 func TestCommandsManageACLs(t *testing.T) {
 	withBothPrograms(t, func(t *testing.T, program string) {
-		u := user{Cluster: h.Start(t, "acl { enabled = true }"), t: t, program: program}
+		u := user{Cluster: h.Start(t, h.ACLsOn), t: t, program: program}
 		u.env = []string{"NOMAD_TOKEN=" + u.value("acl bootstrap -t {{.SecretID}}")}
 		u.run("acl policy apply -description look reader", h.WriteFile(t, "policy.hcl", `node { policy = "read" }`))
 		u.sees("acl policy info reader", "look", `policy = "read"`)
@@ -403,6 +345,6 @@ func TestDroverOpensThePageOfWhatACommandShows(t *testing.T) {
 		{"var put -ui db/main a=b", "variables/var/db/main@default"},
 	} {
 		u.sees(tc[0], u.URL+"/ui/"+tc[1]+"\n")
-		h.Await(t, "the page opened", u.URL+"/ui/"+tc[1], func() string { text, _ := os.ReadFile(opened); return string(text) })
+		h.Await(t, "the page opened", u.URL+"/ui/"+tc[1], func() string { return h.Peek(opened) })
 	}
 }

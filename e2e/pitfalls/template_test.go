@@ -34,7 +34,7 @@ func TestChangedTemplateDoesNotFailATaskThatWaitsToRestart(t *testing.T) {
 		`data = "{{ with nomadVar \"nomad/jobs/web\" }}{{ .colour }}{{ end }}"`)
 	restart := h.Block("restart", "attempts = 5", `delay = "10m"`, `interval = "24h"`)
 	crash := h.NewGate(t)
-	c.Submit(job("web", group("g", 1, restart, noReschedule, shellTask(crash.Wait()+"; exit 1", template))))
+	c.Submit(job("web", group("g", 1, restart, h.NoReschedule, shellTask(crash.Wait()+"; exit 1", template))))
 	id := c.WaitAllocs("web", "running", 1)[0].ID
 	state := func() (string, error) { return c.Alloc(id).TaskStates["t"].State, nil }
 	crash.Open(t)

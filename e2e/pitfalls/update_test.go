@@ -14,11 +14,7 @@ import (
 	h "github.com/drover-project/drover/e2e/harness"
 )
 
-var (
-	quickUpdate  = h.Block("update", "max_parallel = 9", `min_healthy_time = "200ms"`)
-	noRestart    = h.Block("restart", "attempts = 0", `mode = "fail"`)
-	noReschedule = h.Block("reschedule", "attempts = 0", "unlimited = false")
-)
+var quickUpdate = h.Block("update", "max_parallel = 9", `min_healthy_time = "200ms"`)
 
 func TestChangedRestartPolicyGovernsTheNextCrash(t *testing.T) {
 	t.Parallel()
@@ -26,7 +22,7 @@ func TestChangedRestartPolicyGovernsTheNextCrash(t *testing.T) {
 	crash := h.NewGate(t)
 	allowing := func(attempts int) string {
 		restart := h.Block("restart", fmt.Sprint("attempts = ", attempts), `delay = "1s"`, `interval = "1h"`, `mode = "fail"`)
-		return job("web", group("g", 1, quickUpdate, restart, noReschedule, shellTask(crash.Wait()+"; exit 1")))
+		return job("web", group("g", 1, quickUpdate, restart, h.NoReschedule, shellTask(crash.Wait()+"; exit 1")))
 	}
 	deploy(t, c, allowing(2), "successful")
 	deploy(t, c, allowing(0), "successful")
@@ -41,7 +37,7 @@ func TestScalingDownGivesUpAFailedAllocationBeforeAHealthyOne(t *testing.T) {
 	crash := h.NewGate(t)
 	later := h.Block("reschedule", `delay = "1h"`, `delay_function = "constant"`, "unlimited = true")
 	script := `if [ $NOMAD_ALLOC_INDEX = 2 ]; then ` + crash.Wait() + `; exit 1; fi; ` + idle
-	deploy(t, c, job("web", group("g", 3, quickUpdate, noRestart, later, shellTask(script))), "successful")
+	deploy(t, c, job("web", group("g", 3, quickUpdate, h.NoRestart, later, shellTask(script))), "successful")
 	crash.Open(t)
 	c.WaitAllocs("web", "failed", 1)
 	healthy, err := running(c, "web")()
@@ -83,7 +79,7 @@ func TestSystemJobRollsOutToEveryNodeAfterAFailedVersion(t *testing.T) {
 	c.AddNode("n3")
 	agent := func(task string) string {
 		update := h.Block("update", "max_parallel = 1", `min_healthy_time = "200ms"`, `healthy_deadline = "19s"`, `progress_deadline = "20s"`)
-		return job("agent", `type = "system"`, group("g", 1, update, noRestart, task))
+		return job("agent", `type = "system"`, group("g", 1, update, h.NoRestart, task))
 	}
 	deploy(t, c, agent(mockTask(release(1))), "successful")
 	deploy(t, c, agent(rawTask(`command = "/no/such/program"`)), "failed")

@@ -58,11 +58,7 @@ func TestDroverAJobPurgedWhileItsNodeIsDownIsStoppedByAnother(t *testing.T) {
 	h.CLI(t, r.Cluster, 0, "job", "stop", "-purge", "-detach", "app")
 	h.CLI(t, r.Cluster, 0, "system", "gc")
 
-	leader, err := r.API.Status().Leader()
-	h.Must(t, err)
-	at := slices.IndexFunc(r.Servers, func(s *h.Agent) bool { return s.RPC == leader })
-	r.Servers[at].Kill()
-	r.Agent = r.Servers[(at+1)%3]
+	h.KillLeader(t, r.Cluster)
 	r.untouched(arn)
 	r.addNode("n2")
 	r.awaitNothingLeft()
@@ -145,7 +141,7 @@ func TestDroverTheExampleRunsOnlyWhereTheDriverIsConfigured(t *testing.T) {
 	r := newRig(t, 1)
 	r.AddNode("plain")
 	h.CLI(t, r.Cluster, 0, "job", "run", "-detach", "-var", "task_definition=app", "-var", "subnet="+moto.subnet, "-var", "security_group="+moto.group,
-		filepath.Join(h.ModuleRoot(t), "examples", "ecs.nomad.hcl"))
+		h.Example(t, "ecs.nomad.hcl"))
 	h.Stays(t, "allocations", 0, func() int { return len(h.AllocsOf(t, r.Cluster, "ecs")) })
 	r.addNode("n1")
 	h.Equal(t, "node", r.WaitAllocs("ecs", "running", 1)[0].NodeName, "n1")

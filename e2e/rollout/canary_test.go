@@ -105,5 +105,5 @@ func TestBlueGreenPromotionKeepsTheCanariesAndStopsTheOldSet(t *testing.T) {
 	waitDeployment(t, c, "app", 1, "successful")
 	h.Eventually(t, running(c, "app", census{"web@1": 3}))
 	green := slices.Sorted(slices.Values(d.TaskGroups["web"].PlacedCanaries))
-	h.Equal(t, "running allocations", ids(c.WaitAllocs("app", "running", 3)), green)
+	h.Equal(t, "running allocations", h.AllocIDs(c.WaitAllocs("app", "running", 3)), green)
 }

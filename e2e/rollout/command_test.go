@@ -25,7 +25,7 @@ func TestDroverRunFollowsADeploymentAndSaysWhyItFailed(t *testing.T) {
 	_, err := checkDeployment(c, "app", 0, "successful")
 	h.Must(t, err)
 
-	bad := job("app", group("web", 2, update(forever, failFast, "auto_revert = true"), h.Block("restart", "attempts = 0", `mode = "fail"`),
+	bad := job("app", group("web", 2, update(forever, failFast, "auto_revert = true"), h.NoRestart,
 		shellTask("echo no database at $((5000+432)) >&2; exit 42")))
 	out = h.CLI(t, c, 1, "job", "run", h.WriteFile(t, "app.hcl", bad))
 	h.Mentions(t, out, "Exit Code: 42", "no database at 5432", "rolling back to job version 0")

@@ -25,7 +25,7 @@ func TestDroverDrainPlanAgreesWithTheDrain(t *testing.T) {
 	_, text := h.Request(t, c, "GET", "/v1/node/"+n1.NodeID+"/drain/plan", "")
 	plan := h.Decode[[]struct{ AllocID, Name, Fate, NodeName string }](t, text)
 	h.Equal(t, "allocations in the plan", len(plan), 7)
-	h.Equal(t, "eligibility after planning", readNode(t, c, n1).SchedulingEligibility, "eligible")
+	h.Equal(t, "eligibility after planning", h.ReadNode(t, c, n1.NodeID).SchedulingEligibility, "eligible")
 
 	h.CLI(t, c, 0, "node", "drain", "-enable", "-detach", n1.NodeID)
 	h.Await(t, "allocations of app that have left", 4, func() (n int) {
@@ -65,7 +65,7 @@ func TestNodeDrainsItselfOnShutdown(t *testing.T) {
 	// Only the node reports these, so it did so before it went.
 	c.WaitAllocs("app", "complete", 2)
 	h.Eventually(t, runningOn(c, "app", map[string]int{"n1": 2}))
-	h.Equal(t, "last drain", string(readNode(t, c, n2).LastDrain.Status), "complete")
+	h.Equal(t, "last drain", string(h.ReadNode(t, c, n2.NodeID).LastDrain.Status), "complete")
 }
 
 func TestPurgedNodesWorkIsReplaced(t *testing.T) {

@@ -52,12 +52,12 @@ func TestDrainLetsBatchWorkFinishAndStopsSystemJobsLast(t *testing.T) {
 	drain(t, c, n1, api.DrainSpec{Deadline: time.Hour})
 	h.Throughout(t, 3*time.Second, undisturbed(c, work))
 	h.Must(t, undisturbed(c, daemon)())
-	h.Equal(t, "draining", readNode(t, c, n1).Drain, true)
+	h.Equal(t, "draining", h.ReadNode(t, c, n1.NodeID).Drain, true)
 
 	finish()
 	waitDrained(t, c, n1)
 	h.Eventually(t, stopped(c, daemon))
-	h.Equal(t, "completed work", ids(c.WaitAllocs("work", "complete", 1)), []string{work})
+	h.Equal(t, "completed work", h.AllocIDs(c.WaitAllocs("work", "complete", 1)), []string{work})
 	h.Equal(t, "work failed", c.Alloc(work).TaskStates["t"].Failed, false)
 }
 

@@ -18,7 +18,7 @@ func TestIneligibleNodeKeepsItsWorkAndTakesNoMore(t *testing.T) {
 	old := c.WaitAllocs("old", "running", 1)[0].ID
 
 	h.CLI(t, c, 0, "node", "eligibility", "-disable", n1.NodeID)
-	node := readNode(t, c, n1)
+	node := h.ReadNode(t, c, n1.NodeID)
 	h.Equal(t, "eligibility", node.SchedulingEligibility, "ineligible")
 	h.Equal(t, "status", node.Status, "ready")
 	eval := c.WaitEval(c.Submit(job("new", group("g", 1, task("a")))).EvalID)
@@ -40,7 +40,7 @@ func TestNodeStaysIneligibleAfterItsDrainCompletes(t *testing.T) {
 	h.Equal(t, "last drain", node.LastDrain.Status, api.DrainStatusComplete)
 	c.WaitAllocs("app", "running", 0)
 	h.Throughout(t, 2*time.Second, running(c, "app", census{}))
-	h.Equal(t, "eligibility", readNode(t, c, n1).SchedulingEligibility, "ineligible")
+	h.Equal(t, "eligibility", h.ReadNode(t, c, n1.NodeID).SchedulingEligibility, "ineligible")
 
 	setEligible(t, c, n1, true)
 	c.WaitAllocs("app", "running", 1)
@@ -56,13 +56,13 @@ func TestDisablingADrainRestoresEligibilityUnlessToldNotTo(t *testing.T) {
 		{"-keep-ineligible", "ineligible"},
 	} {
 		h.CLI(t, c, 0, "node", "drain", "-enable", "-detach", "-yes", n1.NodeID)
-		h.Equal(t, "eligibility while draining", readNode(t, c, n1).SchedulingEligibility, "ineligible")
+		h.Equal(t, "eligibility while draining", h.ReadNode(t, c, n1.NodeID).SchedulingEligibility, "ineligible")
 		if _, err := c.API.Nodes().ToggleEligibility(n1.NodeID, true, nil); err == nil {
 			t.Error("a draining node was made eligible")
 		}
 
 		h.CLI(t, c, 0, "node", "drain", "-disable", tc.flag, "-yes", n1.NodeID)
-		node := readNode(t, c, n1)
+		node := h.ReadNode(t, c, n1.NodeID)
 		h.Equal(t, "draining after "+tc.flag, node.Drain, false)
 		h.Equal(t, "eligibility after "+tc.flag, node.SchedulingEligibility, tc.eligibility)
 		h.Equal(t, "last drain after "+tc.flag, node.LastDrain.Status, api.DrainStatusCanceled)
@@ -87,7 +87,7 @@ func TestStatusUpdatedAtMovesOnEligibilityAndDrainChanges(t *testing.T) {
 		time.Sleep(time.Second) // the field counts whole seconds
 		before := time.Now().Unix()
 		step.change()
-		if got := readNode(t, c, n1).StatusUpdatedAt; got < before || got > time.Now().Unix() {
+		if got := h.ReadNode(t, c, n1.NodeID).StatusUpdatedAt; got < before || got > time.Now().Unix() {
 			t.Errorf("after %s at %d, StatusUpdatedAt is %d", step.name, before, got)
 		}
 	}

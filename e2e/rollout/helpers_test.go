@@ -5,7 +5,6 @@ package rollout
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
@@ -52,7 +51,7 @@ func task(release string) string {
 }
 
 func crashingTask() string {
-	return h.Block("restart", "attempts = 0", `mode = "fail"`) +
+	return h.NoRestart +
 		h.Block(`task "t"`, `driver = "mock_driver"`, small, h.Block("config", `start_error = "broken"`))
 }
 
@@ -132,15 +131,6 @@ func running(c *h.Cluster, jobID string, want census) func() error {
 		}
 		return err
 	}
-}
-
-func ids(allocs []*api.AllocationListStub) []string {
-	var all []string
-	for _, alloc := range allocs {
-		all = append(all, alloc.ID)
-	}
-	slices.Sort(all)
-	return all
 }
 
 func isHealthy(alloc *api.AllocationListStub) bool {

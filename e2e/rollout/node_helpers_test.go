@@ -4,21 +4,12 @@ package rollout
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/hashicorp/nomad/api"
 
 	h "github.com/drover-project/drover/e2e/harness"
 )
-
-func readNode(t *testing.T, c *h.Cluster, node *h.Agent) *api.Node {
-	t.Helper()
-	info, _, err := c.API.Nodes().Info(node.NodeID, nil)
-	h.Must(t, err)
-	return info
-}
 
 func drain(t *testing.T, c *h.Cluster, node *h.Agent, spec api.DrainSpec) {
 	t.Helper()
@@ -30,7 +21,7 @@ func waitDrained(t *testing.T, c *h.Cluster, node *h.Agent) *api.Node {
 	t.Helper()
 	var info *api.Node
 	h.Eventually(t, func() error {
-		if info = readNode(t, c, node); info.DrainStrategy != nil {
+		if info = h.ReadNode(t, c, node.NodeID); info.DrainStrategy != nil {
 			return fmt.Errorf("node %s is still draining", node.Name)
 		}
 		return nil
@@ -52,10 +43,10 @@ func migrate(maxParallel int, minHealthyTime string) string {
 // startBatch runs a batch job "work" that ends, successfully, when finish is called.
 func startBatch(t *testing.T, c *h.Cluster) (allocID string, finish func()) {
 	t.Helper()
-	flag := filepath.Join(t.TempDir(), "finish")
+	gate := h.NewGate(t)
 	c.Submit(job("work", `type = "batch"`, group("g", 1, h.Block(`task "t"`, `driver = "raw_exec"`, small,
-		h.Block("config", `command = "/bin/sh"`, fmt.Sprintf(`args = ["-c", "until [ -e %s ]; do sleep 0.2; done"]`, flag))))))
-	return c.WaitAllocs("work", "running", 1)[0].ID, func() { h.Must(t, os.WriteFile(flag, nil, 0o644)) }
+		h.Block("config", `command = "/bin/sh"`, fmt.Sprintf(`args = ["-c", %q]`, gate.Wait()))))))
+	return c.WaitAllocs("work", "running", 1)[0].ID, func() { gate.Open(t) }
 }
 
 // startSystem runs a system job "daemon" on a cluster of one node.

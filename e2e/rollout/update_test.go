@@ -31,7 +31,7 @@ func TestFirstDeploymentSucceedsAfterMinHealthyTimeAndMarksTheVersionStable(t *t
 
 	allocs, _, err := c.API.Deployments().Allocations(d.ID, nil)
 	h.Must(t, err)
-	h.Equal(t, "allocations of the deployment", ids(allocs), ids(c.WaitAllocs("app", "running", 3)))
+	h.Equal(t, "allocations of the deployment", h.AllocIDs(allocs), h.AllocIDs(c.WaitAllocs("app", "running", 3)))
 	for _, alloc := range allocs {
 		h.Equal(t, "health of "+alloc.Name, isHealthy(alloc), true)
 		h.Equal(t, "deployment of "+alloc.Name, c.Alloc(alloc.ID).DeploymentID, d.ID)

@@ -14,8 +14,6 @@ func after(id, condition string) string {
 	return fmt.Sprintf("depends_on %q { condition = %q }\n", id, condition)
 }
 
-const noRetry = "restart { attempts = 0 }\nreschedule {\nattempts = 0\nunlimited = false\n}"
-
 // start goes through the command line, since Nomad's Go client drops the fields that it does not know.
 func start(t *testing.T, c *h.Cluster, job h.Spec) {
 	t.Helper()
@@ -30,7 +28,7 @@ func TestDroverHoldsADependentThroughCollectionAndALeaderChange(t *testing.T) {
 	start(t, c, h.Spec{ID: "web", Job: after("fetch", "complete") + after("migrate", "complete")})
 	c.WaitAllocs("fetch", "complete", 1)
 	h.CLI(t, c, 0, "system", "gc")
-	killLeader(t, c)
+	h.KillLeader(t, c)
 
 	h.Equal(t, "status", *h.ReadJob(t, c, "web").Status, "pending")
 	h.Mentions(t, h.CLI(t, c, 0, "job", "status", "web"), "Dependencies", "it has completed", "it has not finished")
@@ -52,7 +50,7 @@ func TestDroverHoldsADependentThroughCollectionAndALeaderChange(t *testing.T) {
 func TestDroverRunsSeveralFilesInTheOrderOfTheirDependencies(t *testing.T) {
 	t.Parallel()
 	c := h.StartWithNode(t)
-	out := h.CLI(t, c, 0, "job", "run", example(t, "pipeline/shop.nomad.hcl"), example(t, "pipeline/migrate.nomad.hcl"), example(t, "pipeline/db.nomad.hcl"))
+	out := h.CLI(t, c, 0, "job", "run", h.Example(t, "pipeline/shop.nomad.hcl"), h.Example(t, "pipeline/migrate.nomad.hcl"), h.Example(t, "pipeline/db.nomad.hcl"))
 	h.Mentions(t, out, `Job "shop" waits for job "migrate" to be complete`, "successful")
 	db, migrate, shop := h.AllocsOf(t, c, "db")[0], h.AllocsOf(t, c, "migrate")[0], h.AllocsOf(t, c, "shop")[0]
 	if migrate.CreateIndex < db.DeploymentStatus.ModifyIndex || shop.CreateIndex < migrate.ModifyIndex || migrate.ClientStatus != "complete" {
@@ -80,7 +78,7 @@ func TestDroverReportsBrokenDependenciesAndRefusesCycles(t *testing.T) {
 	h.Mentions(t, h.CLI(t, c, 2, "job", "run", b), `Dependency "a" is missing`)
 	h.Mentions(t, h.CLI(t, c, 1, "job", "plan", b), "no such job")
 
-	start(t, c, h.Spec{ID: "a", Type: "batch", Script: "exit 1", Group: noRetry})
+	start(t, c, h.Spec{ID: "a", Type: "batch", Script: "exit 1", Group: h.NoRestart + h.NoReschedule})
 	h.Mentions(t, h.CLI(t, c, 2, "job", "run", b), `Dependency "a" is failed`, "will not be rescheduled")
 	h.CLI(t, c, 0, "job", "stop", "a")
 	h.Mentions(t, h.CLI(t, c, 0, "job", "status", "b"), "it is stopped")

@@ -21,7 +21,7 @@ func TestDroverHoldsRoomForAGangAcrossALeaderChange(t *testing.T) {
 		h.CLI(t, c, 0, "job", "stop", id)
 		c.WaitAllocs(id, "complete", 1)
 	}
-	killLeader(t, c)
+	h.KillLeader(t, c)
 	h.Mentions(t, h.CLI(t, c, 2, "job", "run", jobFile(t, h.Spec{ID: "newer", Type: "batch", CPU: 1000})), "held for a gang")
 	h.Mentions(t, h.CLI(t, c, 0, "job", "status", "train"), "2 of the 3", "Room is held")
 	h.Equal(t, "allocations", len(h.AllocsOf(t, c, "train"))+len(h.AllocsOf(t, c, "older")), 0)
@@ -37,7 +37,7 @@ func TestDroverHoldsRoomForAGangAcrossALeaderChange(t *testing.T) {
 func TestDroverPreemptsForAWholeGangAndStopsOneThatIsBroken(t *testing.T) {
 	t.Parallel()
 	c := h.StartWithNode(t)
-	h.CLI(t, c, 0, "job", "run", example(t, "gang.nomad.hcl"))
+	h.CLI(t, c, 0, "job", "run", h.Example(t, "gang.nomad.hcl"))
 	c.WaitAllocs("train", "complete", 4)
 	h.Mentions(t, h.CLI(t, c, 1, "job", "validate", jobFile(t, h.Spec{ID: "bad", Type: "system", Job: gang})), "gang cannot be used in a system job")
 

@@ -1,5 +1,6 @@
 //go:build linux
 
+// Package rules covers quotas, fair shares, job dependencies and gangs.
 package rules
 
 import (

@@ -55,7 +55,7 @@ func TestDroverHoldsNamespacesToAQuotaAcrossALeaderChange(t *testing.T) {
 	h.Equal(t, "QuotaLimitReached", blocked.QuotaLimitReached, "team")
 	h.Await(t, "second", 1, running(t, c, "second"))
 
-	killLeader(t, c)
+	h.KillLeader(t, c)
 	h.Equal(t, "memory in use", *usedOf(t, c, "team").MemoryMB, 300)
 	h.Mentions(t, h.CLI(t, c, 0, "job", "explain", "second"), "quota team", exhausted)
 	h.Stays(t, "second", 1, running(t, c, "second"))
@@ -79,7 +79,7 @@ func TestDroverQuotaCommands(t *testing.T) {
 	h.Mentions(t, h.CLI(t, c, 0, "quota", "apply", mistyped), `region "glbal" has no effect: the regions are global`, `node pool "gpus" has no effect`)
 	h.CLI(t, c, 0, "quota", "delete", "q")
 	h.Mentions(t, h.CLI(t, c, 1, "namespace", "apply", "-quota", "shop", "shop"), "non-existent quota")
-	h.Equal(t, "warnings", strings.Count(h.CLI(t, c, 0, "quota", "apply", example(t, "shop.quota.hcl")), "Warning"), 0)
+	h.Equal(t, "warnings", strings.Count(h.CLI(t, c, 0, "quota", "apply", h.Example(t, "shop.quota.hcl")), "Warning"), 0)
 	h.CLI(t, c, 0, "namespace", "apply", "-quota", "shop", "shop")
 	h.CLI(t, c, 0, "job", "run", jobFile(t, h.Spec{ID: "web", Job: in("shop"), CPU: 150}))
 	h.Equal(t, "the list", strings.TrimSpace(h.CLI(t, c, 0, "quota", "list", "-t", "{{range .}}{{.Name}}{{end}}")), "shop")
@@ -129,11 +129,9 @@ func TestDroverGuardsQuotasAndCopiesThemToOtherRegions(t *testing.T) {
 	t.Parallel()
 	const settings = `acl { enabled = true }` + "\n" + `server { authoritative_region = "global" }`
 	c := h.Start(t, settings)
-	root, _, err := c.API.ACLTokens().Bootstrap(nil)
-	h.Must(t, err)
-	admin := c.Client(root.SecretID)
-	applyQuota(t, admin, quotaOf("blue", api.QuotaResources{}), "blue")
-	applyQuota(t, admin, quotaOf("red", api.QuotaResources{}), "red")
+	root := c.Bootstrap()
+	applyQuota(t, c.API, quotaOf("blue", api.QuotaResources{}), "blue")
+	applyQuota(t, c.API, quotaOf("red", api.QuotaResources{}), "red")
 	for i, test := range []struct {
 		rules            string
 		sees             int
@@ -144,18 +142,14 @@ func TestDroverGuardsQuotasAndCopiesThemToOtherRegions(t *testing.T) {
 		{`quota { policy = "read" }`, 2, true, false},
 		{`quota { policy = "write" }`, 2, true, true},
 	} {
-		name := fmt.Sprint("policy-", i)
-		_, err := admin.ACLPolicies().Upsert(&api.ACLPolicy{Name: name, Rules: test.rules}, nil)
-		h.Must(t, err)
-		token, _, err := admin.ACLTokens().Create(&api.ACLToken{Type: "client", Policies: []string{name}}, nil)
-		h.Must(t, err)
+		token := c.TokenWith(fmt.Sprint("policy-", i), test.rules)
 		quotas := c.Client(token.SecretID).Quotas()
 		specs, _, err1 := quotas.List(nil)
 		usages, _, err2 := quotas.ListUsage(nil)
 		h.Must(t, errors.Join(err1, err2))
 		h.Equal(t, test.rules+" lists", []int{len(specs), len(usages)}, []int{test.sees, test.sees})
 		var shares []struct{ Name string }
-		_, err = c.Client(token.SecretID).Raw().Query("/v1/namespace-shares", &shares, nil)
+		_, err := c.Client(token.SecretID).Raw().Query("/v1/namespace-shares", &shares, nil)
 		h.Must(t, err)
 		h.Equal(t, test.rules+" shares", len(shares), strings.Count(test.rules, "namespace"))
 		_, _, read := quotas.Info("red", nil)
@@ -167,9 +161,9 @@ func TestDroverGuardsQuotasAndCopiesThemToOtherRegions(t *testing.T) {
 			[]int{status[test.readsRed], status[test.readsRed], status[test.writes], status[test.writes]})
 	}
 
-	west := h.Start(t, `region = "west"`, settings, fmt.Sprintf("acl { replication_token = %q }\nserver { server_join { retry_join = [%q] } }", root.SecretID, c.Gossip))
+	west := h.Start(t, `region = "west"`, settings, fmt.Sprintf("acl { replication_token = %q }\nserver { server_join { retry_join = [%q] } }", root, c.Gossip))
 	h.Eventually(t, func() error {
-		_, _, err := west.Client(root.SecretID).Quotas().Info("red", nil)
+		_, _, err := west.Client(root).Quotas().Info("red", nil)
 		return err
 	})
 }
@@ -182,7 +176,7 @@ func TestDroverSharesFreedRoomFairlyAfterALeaderChange(t *testing.T) {
 		h.CLI(t, c, 0, "namespace", "apply", name)
 		h.CLI(t, c, 2, "job", "run", jobFile(t, h.Spec{ID: name, Type: "batch", Job: in(name), Count: 20, CPU: 500}))
 	}
-	killLeader(t, c)
+	h.KillLeader(t, c)
 	h.CLI(t, c, 0, "job", "stop", "-detach", "full")
 	h.Await(t, "early", 4, running(t, c, "early"))
 	h.Await(t, "late", 4, running(t, c, "late"))

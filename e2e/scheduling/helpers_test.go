@@ -76,12 +76,6 @@ func nodeNames(allocs []*api.AllocationListStub) []string {
 	return slices.Sorted(slices.Values(names))
 }
 
-func stopJob(t *testing.T, c *h.Cluster, id string) {
-	t.Helper()
-	_, _, err := c.API.Jobs().Deregister(id, false, nil)
-	h.Must(t, err)
-}
-
 // reevaluate has the scheduler look at a job again, and waits for it.
 func reevaluate(t *testing.T, c *h.Cluster, id string) {
 	t.Helper()

@@ -38,7 +38,7 @@ func TestPeriodicJobLaunchesChildrenOnScheduleUntilStopped(t *testing.T) {
 	}
 	h.Equal(t, "allocations of the parent", len(h.AllocsOf(t, c, "tick")), 0)
 
-	stopJob(t, c, "tick")
+	c.StopJob("tick")
 	launched := len(childrenOf(t, c, "tick"))
 	h.Throughout(t, 5*time.Second, func() error {
 		// One launch may have been under way.
@@ -79,6 +79,6 @@ func TestProhibitOverlapHoldsLaunchesBackWhileAChildRuns(t *testing.T) {
 	c.WaitAllocs(first, "running", 1)
 	h.Throughout(t, 5*time.Second, func() error { return h.Differs("children", children(), 1) })
 
-	stopJob(t, c, first)
+	c.StopJob(first)
 	h.Await(t, "children after the first ended", 2, children)
 }

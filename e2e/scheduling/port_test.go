@@ -65,7 +65,7 @@ func TestStaticPortIsGivenOncePerAddressUntilItIsFreed(t *testing.T) {
 	h.Mentions(t, fmt.Sprint(failureOf(t, eval).DimensionExhausted), "port")
 	h.Equal(t, "allocations for another port", len(nodesFor(t, c, h.Spec{ID: "third", Group: staticPort(8081)})), 1)
 
-	stopJob(t, c, "first")
+	c.StopJob("first")
 	c.WaitAllocs("second", "running", 1)
 }
 

@@ -34,7 +34,7 @@ func TestPreemptedAllocationIsEvictedAndLaterReplaced(t *testing.T) {
 	h.Equal(t, "priority of the embedded job", *victim.Job.Priority, 20)
 	h.Equal(t, "memory in the embedded job", *victim.Job.TaskGroups[0].Tasks[0].Resources.MemoryMB, 3000)
 
-	stopJob(t, c, "high")
+	c.StopJob("high")
 	replacement := c.Alloc(c.WaitAllocs("low", "running", 1)[0].ID)
 	h.Equal(t, "is a new allocation", replacement.ID != victimID, true)
 	h.Equal(t, "job of the replacement", *replacement.Job.ID, "low")
@@ -49,7 +49,7 @@ func TestPreemptionNeedsAPriorityGapOfTen(t *testing.T) {
 
 	h.Equal(t, "nodes at a gap of 9", nodesFor(t, c, h.Spec{ID: "close", Memory: 3000, Job: priority(59)}), nil)
 	h.Equal(t, "desired status", c.Alloc(id).DesiredStatus, "run")
-	stopJob(t, c, "close")
+	c.StopJob("close")
 	h.Equal(t, "nodes at a gap of 10", nodesFor(t, c, h.Spec{ID: "far", Memory: 3000, Job: priority(60)}), []string{"a"})
 	h.Equal(t, "desired status", c.Alloc(id).DesiredStatus, "evict")
 }
@@ -63,7 +63,7 @@ func TestByDefaultOnlySystemJobsPreemptAndTheLowestPriorityGoesFirst(t *testing.
 
 	for _, kind := range []string{"service", "batch"} {
 		h.Equal(t, "nodes for a "+kind+" job", nodesFor(t, c, h.Spec{ID: kind, Type: kind, Memory: 1500, Job: priority(90)}), nil)
-		stopJob(t, c, kind)
+		c.StopJob(kind)
 	}
 
 	c.Submit(h.Spec{ID: "agent", Type: "system", Memory: 1500, Job: priority(90)}.HCL())

@@ -19,7 +19,7 @@ func TestSystemJobRunsOnceOnEveryMatchingNodeIncludingNewOnes(t *testing.T) {
 	reevaluate(t, c, "agent")
 	h.Equal(t, "nodes after one joined", nodeNames(h.AllocsOf(t, c, "agent")), []string{"a", "b"})
 
-	stopJob(t, c, "agent")
+	c.StopJob("agent")
 	c.WaitAllocs("agent", "complete", 2)
 }
 

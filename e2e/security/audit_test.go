@@ -4,7 +4,6 @@ package security
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -64,15 +63,8 @@ func bothStages(request string, status int) []string {
 
 func auditedRequest(t *testing.T, agent *h.Agent, method, path, body string, headers ...string) int {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, agent.URL+path, strings.NewReader(body))
-	h.Must(t, err)
-	for pair := range slices.Chunk(headers, 2) {
-		request.Header.Set(pair[0], pair[1])
-	}
-	reply, err := (&http.Client{Timeout: h.Patience}).Do(request)
-	h.Must(t, err)
-	h.Must(t, reply.Body.Close())
-	return reply.StatusCode
+	status, _ := h.Ask(t, agent, method, path, body, headers...)
+	return status
 }
 
 func TestDroverAuditLogsEachRequestOnceAcrossALeaderChange(t *testing.T) {
@@ -93,20 +85,13 @@ func TestDroverAuditLogsEachRequestOnceAcrossALeaderChange(t *testing.T) {
 	h.Equal(t, "lines through a node with no log", len(lines), 2)
 	h.Mentions(t, strings.Join(lines, "\n"), "Complete server-")
 
-	address, err := c.API.Status().Leader()
-	h.Must(t, err)
-	at := slices.IndexFunc(c.Servers, func(a *h.Agent) bool { return a.RPC == address })
-	c.Servers[at].Kill()
-	heir := c.Servers[(at+1)%3]
-	h.Await(t, "another leads", true, func() bool {
-		now, err := heir.API.Status().Leader()
-		return err == nil && now != address && now != ""
-	})
+	_, survivors := h.KillLeader(t, c)
+	heir := survivors[0]
 	h.Equal(t, "after the change", register(heir, "via-heir"), bothStages(heir.Name+"  PUT default/via-heir", 200))
 
 	out, code := logging.CLI("operator", "audit", "-changes", "via-")
 	h.Equal(t, "exit code", code, 0)
-	h.Mentions(t, out, "via-heir", "via-logging", "via-"+c.Servers[(at+2)%3].Name, "PUT /v1/jobs")
+	h.Mentions(t, out, "via-heir", "via-logging", "via-"+survivors[1].Name, "PUT /v1/jobs")
 	h.Equal(t, "times that a request is listed", strings.Count(out, "via-heir"), 1)
 	out, _ = heir.CLI("operator", "audit", "-server-id", heir.Name, "-changes", "-n", "1", "-t", "{{range .}}{{.payload.request.object}}{{end}}")
 	h.Equal(t, "the heir's last change", out, "via-heir\n")
@@ -126,12 +111,9 @@ func TestDroverAuditLogsARequestOnceInEachRegion(t *testing.T) {
 
 func TestDroverAuditNamesEveryKindOfCallerAndNoSecret(t *testing.T) {
 	t.Parallel()
-	const acls = "acl { enabled = true }"
-	c := h.Start(t, acls, auditOn)
-	root, _, err := c.API.ACLTokens().Bootstrap(nil)
-	h.Must(t, err)
-	c.API.SetSecretID(root.SecretID)
-	node := c.AddNode("n1", acls, auditOn)
+	c := h.Start(t, h.ACLsOn, auditOn)
+	root := c.Bootstrap()
+	node := c.AddNode("n1", h.ACLsOn, auditOn)
 	intern, _, err := c.API.ACLTokens().Create(&api.ACLToken{Name: "intern", Type: "client", Policies: []string{"auditor"}}, nil)
 	h.Must(t, err)
 	expect := func(word string, want []string) {
@@ -150,12 +132,12 @@ func TestDroverAuditNamesEveryKindOfCallerAndNoSecret(t *testing.T) {
 	expect("nowhere", bothStages("server-1 Anonymous Token GET default/", 404))
 	auditedRequest(t, c.Agent, "PUT", "/v1/system/gc", "", "Origin", "http://127.0.0.1:1")
 	expect("system/gc", bothStages("server-1 Anonymous Token PUT default/", 403))
-	as(root.SecretID, "PUT", "/v1/var/db?hunter2&X-Nomad-Token=hunter2", `{"Items": {"password": "hunter2"}}`)
+	as(root, "PUT", "/v1/var/db?hunter2&X-Nomad-Token=hunter2", `{"Items": {"password": "hunter2"}}`)
 	expect("/v1/var/db", bothStages(admin+"PUT default/db", 200))
-	as(root.SecretID, "PUT", "/v1/jobs/parse", `{"JobHCL": "job \"x\" { hunter2 }"}`)
+	as(root, "PUT", "/v1/jobs/parse", `{"JobHCL": "job \"x\" { hunter2 }"}`)
 	as("hunter2", "GET", "/v1/jobs?filter=hunter2", "")
-	as(root.SecretID, "GET", "/v1/operator/audit?search=hunter2", "")
-	as(root.SecretID, "GET", "/v1/acl/token/"+intern.SecretID, "")
+	as(root, "GET", "/v1/operator/audit?search=hunter2", "")
+	as(root, "GET", "/v1/acl/token/"+intern.SecretID, "")
 	once, _, err := c.API.ACLTokens().UpsertOneTimeToken(nil)
 	h.Must(t, err)
 	_, _, err = c.API.ACLTokens().ExchangeOneTimeToken(once.OneTimeSecretID, nil)
@@ -163,7 +145,7 @@ func TestDroverAuditNamesEveryKindOfCallerAndNoSecret(t *testing.T) {
 
 	c.Submit(h.Spec{ID: "app", Script: "exec sleep 600", Task: "identity { file = true }"}.HCL())
 	alloc := c.Alloc(c.WaitAllocs("app", "running", 1)[0].ID)
-	h.CLI(t, c, 0, "alloc", "exec", "-token", root.SecretID, "-task", "t", alloc.ID, "echo", "hunter2")
+	h.CLI(t, c, 0, "alloc", "exec", "-token", root, "-task", "t", alloc.ID, "echo", "hunter2")
 	expect(alloc.ID+"/exec", bothStages(admin+"GET default/"+alloc.ID, 101))
 	// A browser sends its token in the first message.
 	conn, _, err := websocket.Dial(t.Context(), c.URL+"/v1/client/allocation/"+alloc.ID+`/exec?ws_handshake=true&task=browser&command=["true"]`, nil)
@@ -182,7 +164,7 @@ func TestDroverAuditNamesEveryKindOfCallerAndNoSecret(t *testing.T) {
 	socket.get("", "/v1/regions")
 	expect(`"task API"`, slices.Concat(bothStages("n1 default:app:g:t:"+alloc.ID+" GET default/", 200), bothStages("n1 Anonymous Token GET default/", 401)))
 
-	for _, secret := range []string{"hunter2", root.SecretID, intern.SecretID, once.OneTimeSecretID, socket.identity} {
+	for _, secret := range []string{"hunter2", root, intern.SecretID, once.OneTimeSecretID, socket.identity} {
 		expect(secret, nil)
 	}
 	h.Mentions(t, h.CLI(t, c, 1, "operator", "audit", "-token", intern.SecretID), "operator:audit-read")
@@ -197,7 +179,7 @@ func TestDroverAuditNamesEveryKindOfCallerAndNoSecret(t *testing.T) {
 func TestDroverEnforcedAuditRefusesWhatAFullDiskCannotHold(t *testing.T) {
 	t.Parallel()
 	h.NeedRoot(t)
-	example, err := os.ReadFile(filepath.Join(h.ModuleRoot(t), "examples", "audit", "agent.hcl"))
+	example, err := os.ReadFile(h.Example(t, "audit", "agent.hcl"))
 	h.Must(t, err)
 	for name, tc := range map[string]struct {
 		sink, filter string

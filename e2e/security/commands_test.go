@@ -22,7 +22,8 @@ func TestCommandsManagePoliciesRolesAndTokens(t *testing.T) {
 
 	role := h.Decode[api.ACLRole](t, c.cli("acl role create", "-json", "-name=ops", "-policy=jobs"))
 	h.Mentions(t, c.cli("acl role update", "-name=sre", "-policy=nodes", role.ID), "jobs,nodes")
-	h.Mentions(t, c.cli("acl role info", "-by-name", "sre")+c.cli("acl role list"), role.ID)
+	h.Mentions(t, c.cli("acl role info", "-by-name", "sre"), role.ID)
+	h.Mentions(t, c.cli("acl role list"), role.ID)
 	token := h.Decode[*api.ACLToken](t, c.cli("acl token create", "-json", "-name=ci", "-role-name=sre", "-ttl=1h"))
 	c.expect(http.StatusOK, token.SecretID, "GET /v1/nodes", nil)
 	h.Mentions(t, h.CLI(t, c.Cluster, 0, "acl", "token", "self", "-token", token.SecretID), token.AccessorID, "sre")
@@ -72,7 +73,8 @@ func TestTokenOfOneNamespaceIsEnoughForEverydayCommands(t *testing.T) {
 	run("job run", file)
 	id := c.waitRunning("shop", "app").ID
 	run("job plan", file)
-	h.Mentions(t, run("job status", "app")+run("alloc status", "-stats", id[:8]), "running")
+	h.Mentions(t, run("job status", "app"), "running")
+	h.Mentions(t, run("alloc status", "-stats", id[:8]), "running")
 	h.Await(t, "logs", "hello\n", func() string { return run("alloc logs", "-stdout", id[:8]) })
 	run("alloc restart", id[:8])
 	run("job stop", "-purge", "app")

@@ -84,18 +84,14 @@ func replays(ctx context.Context, client *api.Client, topic api.Topic, namespace
 func TestNodeSecretIsInNoReply(t *testing.T) {
 	t.Parallel()
 	c := startSecured(t)
-	req, err := http.NewRequest(http.MethodGet, c.URL+"/v1/event/stream?topic=Node", nil)
-	h.Must(t, err)
-	req.Header.Set("X-Nomad-Token", c.root)
-	stream, err := (&http.Client{Timeout: h.Patience}).Do(req)
-	h.Must(t, err)
-	defer stream.Body.Close()
+	stream := h.Open(t, c.Agent, "GET", "/v1/event/stream?topic=Node", "", "X-Nomad-Token", c.root)
 	node := c.addNode()
 
 	replies := map[string]string{}
 	for lines := bufio.NewReader(stream.Body); !strings.Contains(replies["the event stream"], node.NodeID); {
-		replies["the event stream"], err = lines.ReadString('\n')
+		line, err := lines.ReadString('\n')
 		h.Must(t, err)
+		replies["the event stream"] = line
 	}
 	for _, path := range []string{"/v1/nodes", "/v1/node/" + node.NodeID, "/v1/node/pool/default/nodes"} {
 		_, replies[path] = call(t, c.Agent, c.root, "GET "+path, nil)
@@ -115,12 +111,7 @@ func TestDroverEndsAnEventStreamWithItsTokenAndSendsNoSecret(t *testing.T) {
 	c.addNamespaces("red", "hidden")
 	c.putPolicy("red", namespaceRule("red", "read"))
 	open := func(token string) *bufio.Reader {
-		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, c.URL+"/v1/event/stream?namespace=*", nil)
-		h.Must(t, err)
-		req.Header.Set("X-Nomad-Token", token)
-		reply, err := (&http.Client{Timeout: h.Patience}).Do(req)
-		h.Must(t, err)
-		t.Cleanup(func() { reply.Body.Close() })
+		reply := h.Open(t, c.Agent, "GET", "/v1/event/stream?namespace=*", "", "X-Nomad-Token", token)
 		h.Equal(t, "status", reply.StatusCode, http.StatusOK)
 		return bufio.NewReader(reply.Body)
 	}

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -19,8 +18,6 @@ import (
 	h "github.com/drover-project/drover/e2e/harness"
 )
 
-const aclsOn = `acl { enabled = true }`
-
 // secured is a cluster with ACLs on, whose API client holds the management token.
 type secured struct {
 	*h.Cluster
@@ -30,24 +27,15 @@ type secured struct {
 
 func startSecured(t *testing.T, configs ...string) *secured {
 	t.Helper()
-	c := h.Start(t, append([]string{aclsOn}, configs...)...)
-	token, _, err := c.API.ACLTokens().Bootstrap(nil)
-	h.Must(t, err)
-	c.API = c.Client(token.SecretID)
-	// A new cluster may lead a moment before it has a key to sign and encrypt with.
-	h.Eventually(t, func() error {
-		keys, _, err := c.API.Keyring().List(nil)
-		if err == nil && len(keys) == 0 {
-			err = errors.New("the keyring is empty")
-		}
-		return err
-	})
-	return &secured{Cluster: c, root: token.SecretID, t: t}
+	c := h.Start(t, append([]string{h.ACLsOn}, configs...)...)
+	root := c.Bootstrap()
+	c.AwaitKeyring()
+	return &secured{Cluster: c, root: root, t: t}
 }
 
 func (c *secured) addNode() *h.Agent {
 	c.t.Helper()
-	return c.AddNode("n1", aclsOn)
+	return c.AddNode("n1", h.ACLsOn)
 }
 
 func (c *secured) putPolicy(name, rules string) {
@@ -180,17 +168,11 @@ func call(t *testing.T, agent *h.Agent, token, request string, body any) (code i
 	if body != nil {
 		h.Must(t, json.NewEncoder(&payload).Encode(body))
 	}
-	req, err := http.NewRequest(method, agent.URL+path, &payload)
-	h.Must(t, err)
+	var headers []string
 	if token != "" {
-		req.Header.Set("X-Nomad-Token", token)
+		headers = []string{"X-Nomad-Token", token}
 	}
-	resp, err := (&http.Client{Timeout: h.Patience}).Do(req)
-	h.Must(t, err)
-	defer resp.Body.Close()
-	text, err := io.ReadAll(resp.Body)
-	h.Must(t, err)
-	return resp.StatusCode, string(text)
+	return h.Ask(t, agent, method, path, payload.String(), headers...)
 }
 
 func (c *secured) expect(want int, token, request string, body any) {
@@ -232,4 +214,10 @@ func sorted[T any](items []T, name func(T) string) []string {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// cli runs a command with the management token. The words of the command's name come first, as one text.
+func (c *secured) cli(name string, args ...string) string {
+	c.t.Helper()
+	return h.CLI(c.t, c.Cluster, 0, append(append(strings.Fields(name), "-token", c.root), args...)...)
 }

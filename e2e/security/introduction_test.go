@@ -109,9 +109,7 @@ func TestDroverSaysWhyANodeIsRefusedAndTakesItOnceItHasAToken(t *testing.T) {
 	node.Start()
 	h.Await(t, "the node has said why", true, func() bool { return strings.Contains(node.Log(), "its token is for pool") })
 	pool := func() string {
-		info, _, err := c.API.Nodes().Info(node.NodeID, nil)
-		h.Must(t, err)
-		return info.NodePool
+		return h.ReadNode(t, c, node.NodeID).NodePool
 	}
 	h.Equal(t, "pool", pool(), "default")
 	h.Must(t, os.WriteFile(file, []byte(create("-node-pool", "gpu")), 0o600))

@@ -20,12 +20,6 @@ import (
 	h "github.com/drover-project/drover/e2e/harness"
 )
 
-// cli runs a command with the management token. The words of the command's name come first, as one text.
-func (c *secured) cli(name string, args ...string) string {
-	c.t.Helper()
-	return h.CLI(c.t, c.Cluster, 0, append(append(strings.Fields(name), "-token", c.root), args...)...)
-}
-
 func (c *secured) addAuthMethod(kind string, config object) {
 	c.t.Helper()
 	maps.Copy(config, object{

@@ -23,7 +23,7 @@ func TestDroverAgentsReadServicesForDNSAndTemplatesUnderACLs(t *testing.T) {
 	c := startSecured(t, fmt.Sprintf("ports { dns = %d }", ports[0]))
 	c.Kill() // what the server reads with must be in its log
 	c.Start()
-	node := c.AddNode("n1", aclsOn, fmt.Sprintf("ports { dns = %d }", ports[1]))
+	node := c.AddNode("n1", h.ACLsOn, fmt.Sprintf("ports { dns = %d }", ports[1]))
 	c.Submit(h.Spec{ID: "db", Group: "service {\nname = \"db\"\nprovider = \"nomad\"\naddress = \"127.0.0.9\"\n}"}.HCL())
 	for _, port := range ports {
 		resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
@@ -56,7 +56,7 @@ func TestNodeDrainsItselfAndHandsOverADiskUnderACLs(t *testing.T) {
 		})
 	}
 	awaitHomes(old.ID, "n1\n")
-	second := c.AddNode("n2", aclsOn, "leave_on_terminate = true\nclient { drain_on_shutdown { deadline = \"1h\" } }")
+	second := c.AddNode("n2", h.ACLsOn, "leave_on_terminate = true\nclient { drain_on_shutdown { deadline = \"1h\" } }")
 	_, err := c.API.Nodes().UpdateDrain(first.NodeID, &api.DrainSpec{Deadline: time.Hour}, false, nil)
 	h.Must(t, err)
 	h.Await(t, "status", "complete", func() string { return c.Alloc(old.ID).ClientStatus })

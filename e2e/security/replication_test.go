@@ -16,7 +16,7 @@ func TestRegionCopiesACLsAndNamespacesFromTheAuthoritativeOne(t *testing.T) {
 	t.Parallel()
 	const authority = `server { authoritative_region = "east" }`
 	east := startSecured(t, `region = "east"`, authority)
-	west := &secured{t: t, root: east.root, Cluster: h.Start(t, `region = "west"`, authority, aclsOn,
+	west := &secured{t: t, root: east.root, Cluster: h.Start(t, `region = "west"`, authority, h.ACLsOn,
 		fmt.Sprintf("acl { replication_token = %q }\nserver { server_join { retry_join = [%q] } }", east.root, east.Gossip))}
 	west.API = west.Client(east.root)
 	await := func(c *secured, want int, token, request string) {
@@ -72,7 +72,7 @@ func TestRegionCopiesACLsAndNamespacesFromTheAuthoritativeOne(t *testing.T) {
 
 func TestEveryServerKnowsANewTokenAtOnce(t *testing.T) {
 	t.Parallel()
-	c := h.StartServers(t, 3, aclsOn)
+	c := h.StartServers(t, 3, h.ACLsOn)
 	root, _, err := c.API.ACLTokens().Bootstrap(nil)
 	h.Must(t, err)
 	for range 5 {

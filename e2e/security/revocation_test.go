@@ -119,7 +119,7 @@ func TestDroverEndsStreamsWithTheirToken(t *testing.T) {
 func TestNodeRemembersATokenBrieflyButOutlastsAnOutage(t *testing.T) {
 	t.Parallel()
 	c := startSecured(t)
-	node := c.AddNode("n1", aclsOn, `acl { token_ttl = "200ms" }`)
+	node := c.AddNode("n1", h.ACLsOn, `acl { token_ttl = "200ms" }`)
 	c.putPolicy("agents", `agent { policy = "read" }`)
 	kept, doomed := c.createToken(api.ACLToken{Policies: []string{"agents"}}), c.createToken(api.ACLToken{Policies: []string{"agents"}})
 	status := func(token *api.ACLToken) func() int {

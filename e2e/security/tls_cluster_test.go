@@ -99,11 +99,7 @@ func TestDroverKeepsTasksWhileTwoRegionsChangeTheirAuthority(t *testing.T) {
 	}
 
 	// An election needs new connections between the servers.
-	leader, err := east.API.Status().Leader()
-	h.Must(t, err)
-	at := slices.IndexFunc(east.Servers, func(server *h.Agent) bool { return server.RPC == leader })
-	east.Servers[at].Kill()
-	east.Agent = east.Servers[(at+1)%3]
+	h.KillLeader(t, east)
 	job := west.Parse(h.Spec{ID: "later"}.HCL())
 	h.Eventually(t, func() error {
 		_, _, err := west.API.Jobs().Register(job, &api.WriteOptions{Region: "east"})
@@ -178,8 +174,7 @@ func TestDroverTurnsHTTPSOnAndRenewsItsCertificateOnSIGHUP(t *testing.T) {
 	hangUp(t, node)
 	shows(own)
 	h.Eventually(t, func() error {
-		info, _, err := c.API.Nodes().Info(node.NodeID, nil)
-		h.Must(t, err)
+		info := h.ReadNode(t, c, node.NodeID)
 		return h.Differs("TLSEnabled", info.TLSEnabled, true)
 	})
 

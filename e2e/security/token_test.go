@@ -18,7 +18,7 @@ const unknownToken = "3f0c8a52-7d41-4b6e-9a13-c5e27d90b184"
 
 func TestBootstrapWorksOnlyOnceEvenAcrossARestart(t *testing.T) {
 	t.Parallel()
-	c := h.Start(t, aclsOn)
+	c := h.Start(t, h.ACLsOn)
 	root, _, err := c.API.ACLTokens().Bootstrap(nil)
 	h.Must(t, err)
 	h.Equal(t, "type", root.Type, "management")
@@ -61,13 +61,8 @@ func TestRequestsWithoutAValidSecretAreForbidden(t *testing.T) {
 func TestTokenIsAcceptedAsABearerHeaderAndACommandLineFlag(t *testing.T) {
 	t.Parallel()
 	c := startSecured(t)
-	req, err := http.NewRequest(http.MethodGet, c.URL+"/v1/jobs", nil)
-	h.Must(t, err)
-	req.Header.Set("Authorization", "Bearer "+c.root)
-	reply, err := http.DefaultClient.Do(req)
-	h.Must(t, err)
-	reply.Body.Close()
-	h.Equal(t, "reply to a bearer token", reply.StatusCode, http.StatusOK)
+	status, _ := h.Ask(t, c.Agent, "GET", "/v1/jobs", "", "Authorization", "Bearer "+c.root)
+	h.Equal(t, "reply to a bearer token", status, http.StatusOK)
 
 	_, code := c.CLI("job", "status", "-token", c.root)
 	h.Equal(t, "exit code with the token", code, 0)

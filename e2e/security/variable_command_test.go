@@ -5,7 +5,6 @@ package security
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -47,12 +46,7 @@ func TestVarCommandsWriteReadListAndPurge(t *testing.T) {
 	h.Mentions(t, h.CLI(t, c, 0, "job", "init", "-list-templates"), "web")
 	file := filepath.Join(t.TempDir(), "job.hcl")
 	h.CLI(t, c, 0, "job", "init", "-template", "web", file)
-	h.Equal(t, "the job file", contentOf(file), "the text")
-}
-
-func contentOf(file string) string {
-	text, _ := os.ReadFile(file)
-	return string(text)
+	h.Equal(t, "the job file", h.Peek(file), "the text")
 }
 
 func TestDroverVarLockRunsOneCommandAtATime(t *testing.T) {
@@ -67,12 +61,12 @@ func TestDroverVarLockRunsOneCommandAtATime(t *testing.T) {
 			h.Mentions(t, out, "exit status 7")
 		})
 	}
-	h.Await(t, "journal", "in\n", func() string { return contentOf(journal) })
+	h.Await(t, "journal", "in\n", func() string { return h.Peek(journal) })
 	h.CLI(t, c, 0, "var", "lock", "-early-return", "locks/one", "echo early >> "+journal)
 	h.Mentions(t, h.CLI(t, c, 1, "var", "purge", "locks/one"), "locked")
 	gate.Open(t)
 	runs.Wait()
-	h.Equal(t, "journal", contentOf(journal), strings.Repeat("in\nout\n", 3))
+	h.Equal(t, "journal", h.Peek(journal), strings.Repeat("in\nout\n", 3))
 }
 
 func TestDroverVarLockStopsItsCommandWhenTheLockIsLost(t *testing.T) {
@@ -85,13 +79,13 @@ func TestDroverVarLockStopsItsCommandWhenTheLockIsLost(t *testing.T) {
 		h.Equal(t, "exit code", code, 1)
 		h.Mentions(t, out, "was lost")
 	})
-	h.Await(t, "the command has begun", true, func() bool { return strings.HasSuffix(contentOf(file), "\n") })
+	h.Await(t, "the command has begun", true, func() bool { return strings.HasSuffix(h.Peek(file), "\n") })
 	held, _, err := c.API.Variables().Read("lock", nil)
 	h.Must(t, err)
 	_, _, err = c.API.Variables().ReleaseLock(&api.Variable{Path: "lock", Lock: held.Lock}, nil)
 	h.Must(t, err)
 	run.Wait()
-	h.Await(t, "what the command started", "", func() string { return contentOf("/proc/" + strings.TrimSpace(contentOf(file)) + "/cmdline") })
+	h.Await(t, "what the command started", "", func() string { return h.Peek("/proc/" + strings.TrimSpace(h.Peek(file)) + "/cmdline") })
 }
 
 func TestRefusedWritesShowNoMoreOfAVariableThanTheTokenMayRead(t *testing.T) {

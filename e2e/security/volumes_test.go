@@ -107,8 +107,7 @@ func TestDroverAsksForEachCapabilityOfACSIRequest(t *testing.T) {
 	_, err := c.API.Raw().Write("/v1/allocation/"+user.ID+"/csi-volume", map[string]string{"Name": "v"}, nil, nil)
 	h.Equal(t, "the status of a manager's request to mount", h.StatusOf(err), http.StatusForbidden)
 
-	_, _, err = c.API.Jobs().Deregister("user", false, nil)
-	h.Must(t, err)
+	c.StopJob("user")
 	needs(remove("/v1/volume/csi/db/detach?node="+node.NodeID), "csi-write-volume", "csi-read-volume")
 	needs(remove("/v1/volume/csi/db/delete"), "csi-write-volume", "read")
 }

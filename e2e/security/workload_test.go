@@ -23,18 +23,14 @@ func (c *secured) awaitEvent(jobID, words string) {
 	c.t.Helper()
 	h.Eventually(c.t, func() error {
 		allocs, err := c.Allocs(jobID, "")
-		var messages []string
+		if err != nil {
+			return err
+		}
+		var history strings.Builder
 		for _, alloc := range allocs {
-			for _, state := range alloc.TaskStates {
-				for _, event := range state.Events {
-					messages = append(messages, event.DisplayMessage)
-				}
-			}
+			history.WriteString(h.History(alloc.TaskStates))
 		}
-		if history := strings.Join(messages, "\n"); err == nil && !strings.Contains(history, words) {
-			err = fmt.Errorf("no %q in:\n%s", words, history)
-		}
-		return err
+		return h.Lacks("the job's history", history.String(), words)
 	})
 }
 
@@ -75,8 +71,7 @@ func TestDroverTakesAnIdentityOnlyIfItIsForTheAPIAndItsAllocationRuns(t *testing
 	c.expect(http.StatusConflict, c.root, "DELETE /v1/operator/keyring/key/"+signer, nil)
 	c.expect(http.StatusOK, own, read, nil)
 
-	_, _, err = c.API.Jobs().Deregister("app", false, nil)
-	h.Must(t, err)
+	c.StopJob("app")
 	c.WaitAllocs("app", "complete", 1)
 	c.expect(http.StatusForbidden, own, read, nil)
 	c.expect(http.StatusOK, c.root, "DELETE /v1/operator/keyring/key/"+signer, nil)
@@ -92,9 +87,9 @@ func TestIdentityIsRenewedAndTheTaskToldAcrossARestartOfItsAgent(t *testing.T) {
 	c.Submit(scriptJob("default", "restart", "echo $NOMAD_TOKEN_db >> "+journals["restart"],
 		namedIdentity("db", `aud = ["db"]`, `ttl = "4s"`, "env = true", `change_mode = "restart"`)))
 	awaitNewToken := func(job string) {
-		seen := strings.Fields(contentOf(journals[job]))
-		h.Await(t, "job "+job+" has a new token", true, func() bool { return strings.Count(contentOf(journals[job]), "\n") > len(seen) })
-		fresh := strings.Fields(contentOf(journals[job]))[len(seen)]
+		seen := strings.Fields(h.Peek(journals[job]))
+		h.Await(t, "job "+job+" has a new token", true, func() bool { return strings.Count(h.Peek(journals[job]), "\n") > len(seen) })
+		fresh := strings.Fields(h.Peek(journals[job]))[len(seen)]
 		h.Equal(t, "it had that before", strings.Contains(strings.Join(seen, " "), fresh), false)
 		h.Equal[any](t, "its job", verifiedClaims(t, c.Agent, fresh)["nomad_job_id"], job)
 	}
@@ -109,7 +104,7 @@ func TestIdentityIsRenewedAndTheTaskToldAcrossARestartOfItsAgent(t *testing.T) {
 func TestTemplateReadsVariablesWithTheRightsOfItsTask(t *testing.T) {
 	t.Parallel()
 	c := startSecured(t)
-	c.AddNode("n1", aclsOn, "client {\n template {\n nomad_retry { attempts = 1 }\n}\n}")
+	c.AddNode("n1", h.ACLsOn, "client {\n template {\n nomad_retry { attempts = 1 }\n}\n}")
 	for _, path := range []string{"nomad/jobs/app", "nomad/jobs/app/g", "nomad/jobs/other"} {
 		c.putVariable("default", path, "of "+path)
 	}

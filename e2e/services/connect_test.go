@@ -64,6 +64,6 @@ func TestASidecarServiceGetsAProxyInjected(t *testing.T) {
 
 	c.Case("a group without a network is refused", func(t *testing.T) {
 		_, _, err := c.API.Jobs().Register(c.Parse(job("bare", meshed(), mockTask())), nil)
-		h.Equal(t, "refused", err != nil, true)
+		h.Refused(t, err, "network")
 	})
 }

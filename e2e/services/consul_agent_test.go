@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	h "github.com/drover-project/drover/e2e/harness"
@@ -69,13 +68,8 @@ func startConsul(t *testing.T, token string, configs ...string) *consul {
 func (c *consul) start(t *testing.T) {
 	t.Helper()
 	cmd := exec.Command(c.command[0], c.command[1:]...)
-	cmd.Env, cmd.SysProcAttr = h.Environ(), &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	h.Must(t, cmd.Start())
-	c.kill = func() {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-	}
-	t.Cleanup(c.kill)
+	cmd.Env = h.Environ()
+	c.kill = h.Background(t, cmd)
 	h.Eventually(t, func() error { return c.put("kv/ready", "") })
 }
 

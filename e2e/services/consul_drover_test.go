@@ -17,23 +17,6 @@ import (
 	h "github.com/drover-project/drover/e2e/harness"
 )
 
-// waitEvent waits until the task t has an event with that text.
-func waitEvent(t *testing.T, c *h.Cluster, allocID, text string) {
-	t.Helper()
-	h.Eventually(t, func() error {
-		var messages []string
-		if state := c.Alloc(allocID).TaskStates["t"]; state != nil {
-			for _, event := range state.Events {
-				messages = append(messages, event.DisplayMessage)
-			}
-		}
-		if all := strings.Join(messages, "\n"); !strings.Contains(all, text) {
-			return fmt.Errorf("no event says %q:\n%s", text, all)
-		}
-		return nil
-	})
-}
-
 func TestAnOutageOfConsulStopsNothingAndHeals(t *testing.T) {
 	t.Parallel()
 	c, consul := withConsul(t, "client {\n template {\n consul_retry {\n attempts = 1\n backoff = \"1ms\"\n}\n}\n}")
@@ -45,15 +28,14 @@ func TestAnOutageOfConsulStopsNothingAndHeals(t *testing.T) {
 	consul.waitCheck(t, "web", "alive", "passing")
 
 	consul.kill()
-	waitEvent(t, c, alloc.ID, "Services are out of date in Consul")
-	waitEvent(t, c, alloc.ID, "Templates keep their last data from Consul, and the node keeps trying: no Consul answers at "+consul.addr)
+	h.AwaitEvent(t, c, alloc.ID, "Services are out of date in Consul")
+	h.AwaitEvent(t, c, alloc.ID, "Templates keep their last data from Consul, and the node keeps trying: no Consul answers at "+consul.addr)
 	c.StopJob("old")
 	c.WaitAllocs("old", "complete", 1)
 	c.Nodes[0].Kill()
 	c.Nodes[0].Start()
 	h.Stays(t, "status", "running", func() string { return c.Alloc(alloc.ID).ClientStatus })
-	node, _, err := c.API.Nodes().Info(alloc.NodeID, nil)
-	h.Must(t, err)
+	node := h.ReadNode(t, c, alloc.NodeID)
 	h.Equal(t, "the node's Consul, after a restart without it", node.Attributes["unique.consul.name"], "consul-1")
 	h.Equal(t, "its links", node.Links, map[string]string{"consul": "dc1.consul-1"})
 
@@ -62,8 +44,8 @@ func TestAnOutageOfConsulStopsNothingAndHeals(t *testing.T) {
 	consul.waitCheck(t, "web", "alive", "passing")
 	consul.waitCheck(t, "web", "run", "passing")
 	h.Eventually(t, h.Is("file", rendered(c, alloc), "blue"))
-	waitEvent(t, c, alloc.ID, "Consul has the services again")
-	waitEvent(t, c, alloc.ID, "Consul answers the templates again")
+	h.AwaitEvent(t, c, alloc.ID, "Consul has the services again")
+	h.AwaitEvent(t, c, alloc.ID, "Consul answers the templates again")
 	consul.waitInstances(t, "old", 0)
 
 	// This Consul comes back at once, and with a lower index.
@@ -130,7 +112,7 @@ func TestServicesInConsulFollowTheirJob(t *testing.T) {
 	c.Case("a failing check restarts its task", func(t *testing.T) {
 		failing := check("alive", "http", `path = "/"`, h.Block("check_restart", "limit = 2", `grace = "0s"`))
 		alloc := launch(t, c, job("sick", anyConsul, newBackend(t, http.StatusInternalServerError).network(), mockTask(consulService("sick", failing))))
-		waitEvent(t, c, alloc.ID, `healthcheck: check "alive" unhealthy`)
+		h.AwaitEvent(t, c, alloc.ID, `healthcheck: check "alive" unhealthy`)
 	})
 
 	c.Case("a group's script check has the variables of its task", func(t *testing.T) {
@@ -197,7 +179,7 @@ func TestTemplatesReadWithTheAgentsTokenOnlyIfAllowed(t *testing.T) {
 	c.AddNode("open", config, "client {\n template {\n use_client_consul_token = true\n}\n}")
 	h.Eventually(t, h.Is("file", rendered(c, launch(t, c, readerOn("open"))), "red"))
 	consul.waitInstances(t, "open", 1)
-	waitEvent(t, c, c.WaitAllocs(submit(t, c, readerOn("closed")), "pending", 1)[0].ID, "403")
+	h.AwaitEvent(t, c, c.WaitAllocs(submit(t, c, readerOn("closed")), "pending", 1)[0].ID, "403")
 }
 
 func TestWithNoConsul(t *testing.T) {

@@ -90,9 +90,8 @@ func TestConsulNamespacesReachEveryRequest(t *testing.T) {
 func TestSetupConsul(t *testing.T) {
 	t.Parallel()
 	fake, c := consultest.New(t), h.Start(t)
-	setup := func(args ...string) string {
-		out, code := c.Run("env", append([]string{"CONSUL_HTTP_ADDR=" + fake.Address, "CONSUL_HTTP_TOKEN=root", h.Binary(t), "setup", "consul"}, args...)...)
-		return fmt.Sprint(code, " ", out)
+	setup := func(wantCode int, args ...string) string {
+		return h.Run(t, c.Agent, wantCode, "env", append([]string{"CONSUL_HTTP_ADDR=" + fake.Address, "CONSUL_HTTP_TOKEN=root", h.Binary(t), "setup", "consul"}, args...)...)
 	}
 	kinds := func() (all []string) {
 		for _, path := range slices.Sorted(maps.Keys(fake.Objects())) {
@@ -100,15 +99,15 @@ func TestSetupConsul(t *testing.T) {
 		}
 		return all
 	}
-	h.Mentions(t, setup(), "1 ", "give -y")
-	h.Mentions(t, setup("-y", "-jwks-url", "nowhere"), "1 ", "-jwks-url must be")
+	h.Mentions(t, setup(1), "give -y")
+	h.Mentions(t, setup(1, "-y", "-jwks-url", "nowhere"), "-jwks-url must be")
 	h.Equal(t, "objects after refusals", kinds(), nil)
 
-	h.Mentions(t, setup("-y", "-jwks-url", c.URL+"/.well-known/jwks.json"), "0 Made", "service_identity")
-	h.Mentions(t, setup("-y"), "0 Kept")
+	h.Mentions(t, setup(0, "-y", "-jwks-url", c.URL+"/.well-known/jwks.json"), "Made", "service_identity")
+	h.Mentions(t, setup(0, "-y"), "Kept")
 	h.Equal(t, "objects", kinds(), []string{"auth-method", "binding-rule", "binding-rule", "policy", "role"})
 	h.Mentions(t, fmt.Sprint(fake.Objects()["auth-method/nomad-workloads"]), "Type:jwt", "JWKSURL:"+c.URL, "BoundAudiences:[consul.io]", "nomad_service:nomad_service")
 
-	h.Mentions(t, setup("-y", "-destroy"), "0 Removed")
+	h.Mentions(t, setup(0, "-y", "-destroy"), "Removed")
 	h.Equal(t, "objects at the end", kinds(), nil)
 }

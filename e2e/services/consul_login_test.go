@@ -5,7 +5,6 @@ package services
 import (
 	"encoding/base64"
 	"fmt"
-	"io"
 	"strings"
 	"testing"
 
@@ -52,12 +51,9 @@ func TestServicesAndTasksLogInToConsulWithTheirIdentities(t *testing.T) {
 	const task = "service <nil>, task t, in of-task, for consul.io, by tasks"
 	const web = "service shop-web, task <nil>, in of-group, for consul.io, by services"
 	who := holders(t, fake)
-	file, err := c.API.AllocFS().Cat(alloc, "t/local/out", nil)
+	text, err := rendered(c, alloc)()
 	h.Must(t, err)
-	defer file.Close()
-	text, err := io.ReadAll(file)
-	h.Must(t, err)
-	token := strings.TrimPrefix(string(text), "red ")
+	token := strings.TrimPrefix(text, "red ")
 	h.Equal(t, "holder of the token in the environment", who[token], task)
 	h.Mentions(t, h.CLI(t, c, 0, "alloc", "exec", alloc.ID, "cat", "secrets/consul_token"), token)
 

@@ -17,8 +17,7 @@ func TestConsulHoldsTheServicesOfRunningAllocations(t *testing.T) {
 	c, consul := withConsul(t)
 
 	c.Case("the node reports its Consul agent", func(t *testing.T) {
-		node, _, err := c.API.Nodes().Info(c.Nodes[0].NodeID, nil)
-		h.Must(t, err)
+		node := h.ReadNode(t, c, c.Nodes[0].NodeID)
 		h.Equal(t, "name", node.Attributes["unique.consul.name"], "consul-1")
 		h.Equal(t, "datacenter", node.Attributes["consul.datacenter"], "dc1")
 	})

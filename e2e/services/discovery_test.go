@@ -75,6 +75,6 @@ func TestChoosePicksAStableSubsetOfInstances(t *testing.T) {
 
 	c.Case("a malformed choice is refused", func(t *testing.T) {
 		_, _, err := c.API.Services().Get("cache", query("many|key"))
-		h.Equal(t, "refused", err != nil, true)
+		h.Refused(t, err, "choose")
 	})
 }

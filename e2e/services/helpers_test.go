@@ -4,7 +4,6 @@ package services
 
 import (
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -57,11 +56,8 @@ func template(data string) string {
 
 func submit(t *testing.T, c *h.Cluster, hcl string) string {
 	t.Helper()
-	parsed, err := c.API.Jobs().ParseHCL(hcl, false)
-	h.Must(t, err)
-	_, _, err = c.API.Jobs().Register(parsed, nil)
-	h.Must(t, err)
-	return *parsed.ID
+	id, _ := h.Register(t, c, hcl)
+	return id
 }
 
 // launch submits a job and returns its only allocation once that is running.
@@ -83,13 +79,7 @@ func waitInstances(t *testing.T, c *h.Cluster, name string, n int) []*api.Servic
 // rendered reads what template has written.
 func rendered(c *h.Cluster, alloc *api.Allocation) func() (string, error) {
 	return func() (string, error) {
-		file, err := c.API.AllocFS().Cat(alloc, "t/local/out", nil)
-		if err != nil {
-			return "", err
-		}
-		defer file.Close()
-		text, err := io.ReadAll(file)
-		return string(text), err
+		return h.ReadAll(c.API.AllocFS().Cat(alloc, "t/local/out", nil))
 	}
 }
 

@@ -169,15 +169,13 @@ func TestDroverDerivesAndRevokesTokensWhereConsulDeniesByDefault(t *testing.T) {
 	})
 
 	c.Case("also when the leader is killed in between", func(t *testing.T) {
-		address, err := c.API.Status().Leader()
-		h.Must(t, err)
-		leader := slices.IndexFunc(c.Servers, func(server *h.Agent) bool { return server.RPC == address })
+		leader, followers := h.AwaitLeader(t, c.Servers)
 		// A frozen node cannot end the allocation, so this leader cannot have revoked anything.
 		node.Signal(syscall.SIGSTOP)
 		c.StopJob("web")
-		c.Servers[leader].Kill()
+		leader.Kill()
 		node.Signal(syscall.SIGCONT)
-		c.Agent = c.Servers[(leader+1)%3]
+		c.Agent = followers[0]
 		h.Eventually(t, h.Is("tokens", consul.meshTokens, nil))
 	})
 }

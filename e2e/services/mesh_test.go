@@ -16,11 +16,7 @@ func outerInterface(t *testing.T, name, documentationAddress string) string {
 	t.Helper()
 	h.NeedOwnNetwork(t)
 	ip := h.NeedProgram(t, "ip", "install iproute2")
-	run := func(args ...string) {
-		if out, err := exec.Command(ip, args...).CombinedOutput(); err != nil {
-			t.Fatalf("ip %v: %v: %s", args, err, out)
-		}
-	}
+	run := func(args ...string) { h.Output(t, exec.Command(ip, args...)) }
 	run("link", "add", name, "up", "type", "bridge")
 	t.Cleanup(func() { run("link", "delete", name) })
 	run("address", "add", documentationAddress, "dev", name)
@@ -42,7 +38,7 @@ const (
 func TestSidecarsCarryTrafficToAnUpstream(t *testing.T) {
 	t.Parallel()
 	h.NeedBusybox(t)
-	c, consul := withConsul(t, h.BridgeConfig(t), outerInterface(t, "acceptance0", "198.51.100.1/32"))
+	c, consul := withConsul(t, h.BridgeConfig(t), outerInterface(t, "outer0", "198.51.100.1/32"))
 	c.EmptyAtEnd(c.Nodes[0])
 	meshed := func(name, proxyFlags, script string, sidecar ...string) string {
 		proxy := h.Block("sidecar_task", busybox(fmt.Sprintf("exec consul connect proxy -http-addr unix://%s %s", consul.socket, proxyFlags)))

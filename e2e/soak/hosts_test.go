@@ -136,9 +136,7 @@ func feed(t *testing.T, input string, command ...string) {
 	t.Helper()
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Stdin = strings.NewReader(input)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %v\n%s", command, err, out)
-	}
+	harness.Output(t, cmd)
 }
 
 // leader returns the server that leads, if one does.

@@ -4,7 +4,6 @@ package soak
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -219,7 +218,7 @@ func (u *users) submit(client *api.Client, _ *rand.Rand) {
 func (u *users) checkJob(client *api.Client) error {
 	id := u.jobs[0]
 	_, _, err := client.Jobs().Info(id, nil)
-	if refusal, ok := errors.AsType[api.UnexpectedResponseError](err); ok && refusal.StatusCode() == 404 {
+	if harness.StatusOf(err) == 404 {
 		u.t.Errorf("the acknowledged job %s is gone", id)
 	} else if err != nil {
 		return err

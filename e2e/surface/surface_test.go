@@ -5,7 +5,6 @@ package surface
 
 import (
 	"flag"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -41,17 +40,13 @@ func listed(t *testing.T, name string) []string {
 // unserved returns the routes, of lines such as "GET,PUT /v1/jobs", that an agent does not serve.
 func unserved(t *testing.T, lines ...string) (missing []string) {
 	// Without a token nothing is done, but the request log says which route took each request.
-	c := h.Start(t, "acl { enabled = true }")
+	c := h.Start(t, h.ACLsOn)
 	variable := regexp.MustCompile(`:\w+`)
 	for _, line := range lines {
 		methods, pattern, _ := strings.Cut(line, " ")
 		path := variable.ReplaceAllString(pattern, "00000000-0000-0000-0000-000000000001")
 		for method := range strings.SplitSeq(methods, ",") {
-			request, err := http.NewRequestWithContext(t.Context(), method, c.URL+path, strings.NewReader("no JSON"))
-			h.Must(t, err)
-			reply, err := (&http.Client{Timeout: h.Patience}).Do(request)
-			h.Must(t, err)
-			reply.Body.Close()
+			h.Must(t, h.Open(t, c.Agent, method, path, "no JSON").Body.Close())
 			// A job's ID may hold slashes, so /v1/job/:job_id would take what is meant for a longer route.
 			if !slices.ContainsFunc(c.Answers(), func(a h.Answer) bool {
 				return a.Path == path && strings.HasPrefix(a.Route, method+" ") && strings.Count(a.Route, "/") == strings.Count(pattern, "/")

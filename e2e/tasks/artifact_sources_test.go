@@ -15,7 +15,6 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"testing/fstest"
 
@@ -45,11 +44,7 @@ func TestDroverFetchesAnArtifactFromGit(t *testing.T) {
 	git := func(args ...string) string {
 		command := exec.Command(program, append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
 		command.Dir, command.Env = repository, []string{"PATH=" + os.Getenv("PATH")}
-		out, err := command.CombinedOutput()
-		if err != nil {
-			t.Fatalf("git %v: %v: %s", args, err, out)
-		}
-		return strings.TrimSpace(string(out))
+		return strings.TrimSpace(h.Output(t, command))
 	}
 	git("init")
 	for _, version := range []string{"v1", "v2", "v3"} {
@@ -90,12 +85,8 @@ func TestDroverFetchesAnArtifactFromS3(t *testing.T) {
 	c, _ := oneNode(t)
 	port := strconv.Itoa(h.FreePort(t))
 	moto := exec.Command(program, "-H", "127.0.0.1", "-p", port)
-	moto.Env, moto.SysProcAttr = h.Environ("AWS_EC2_METADATA_DISABLED=true"), &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	h.Must(t, moto.Start())
-	t.Cleanup(func() {
-		_ = moto.Process.Kill()
-		_ = moto.Wait()
-	})
+	moto.Env = h.Environ("AWS_EC2_METADATA_DISABLED=true")
+	h.Background(t, moto)
 	address := "http://127.0.0.1:" + port
 	// Until it is told to check signatures, moto reads only the service's name from one.
 	call := func(service, method, path, body string) (reply string) {

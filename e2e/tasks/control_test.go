@@ -58,7 +58,7 @@ func TestOperatorsCanActOnARunningAllocation(t *testing.T) {
 
 	t.Run("an unknown task is an error", func(t *testing.T) {
 		a := pair(t, "unknown")
-		h.Equal(t, "restart refused", c.API.Allocations().Restart(a.Allocation, "c", nil) != nil, true)
-		h.Equal(t, "signal refused", c.API.Allocations().Signal(a.Allocation, nil, "c", "SIGUSR1") != nil, true)
+		h.Refused(t, c.API.Allocations().Restart(a.Allocation, "c", nil), "task")
+		h.Refused(t, c.API.Allocations().Signal(a.Allocation, nil, "c", "SIGUSR1"), "task")
 	})
 }

@@ -24,7 +24,7 @@ func ownCpusets(t *testing.T) {
 	if _, err := os.Stat(root); err != nil {
 		return
 	}
-	own, err := os.MkdirTemp(root, "acceptance")
+	own, err := os.MkdirTemp(root, "drover-e2e")
 	h.Must(t, err)
 	t.Cleanup(func() {
 		var groups []string
@@ -68,8 +68,7 @@ func TestReservedCoresAreExclusive(t *testing.T) {
 	}
 	other := map[string]string{"0": "1", "1": "0"}
 
-	info, _, err := c.API.Nodes().Info(node.NodeID, nil)
-	h.Must(t, err)
+	info := h.ReadNode(t, c, node.NodeID)
 	h.Equal(t, "reservable cores", info.NodeResources.Cpu.ReservableCpuCores, []uint16{0, 1})
 
 	sharing := launch(t, c, watcher("sharing", "cpu = 20"))

@@ -12,7 +12,7 @@ import (
 func TestDispatchPayloadIsWrittenToTheNamedFile(t *testing.T) {
 	t.Parallel()
 	c, _ := oneNode(t)
-	submit(t, c, fmt.Sprintf(`
+	h.Register(t, c, fmt.Sprintf(`
 job "convert" {
   type = "batch"
   parameterized {

@@ -44,8 +44,6 @@ resources {
 
 	h.Must(t, os.WriteFile(recorded, []byte("Failed to initialize NVML"), 0o644))
 	h.Await(t, "healthy", false, func() bool {
-		registered, _, err := c.API.Nodes().Info(node.NodeID, nil)
-		h.Must(t, err)
-		return registered.NodeResources.Devices[0].Instances[0].Healthy
+		return h.ReadNode(t, c, node.NodeID).NodeResources.Devices[0].Instances[0].Healthy
 	})
 }

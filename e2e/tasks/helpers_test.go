@@ -32,23 +32,7 @@ func oneNode(t *testing.T, configs ...string) (*h.Cluster, *h.Agent) {
 }
 
 // job is a job file with one group, which is neither restarted nor rescheduled.
-func job(kind, id string, group ...string) string {
-	return fmt.Sprintf(`
-job %q {
-  type = %q
-  group "g" {
-    restart {
-      attempts = 0
-      mode     = "fail"
-    }
-    reschedule {
-      attempts  = 0
-      unlimited = false
-    }
-    %s
-  }
-}`, id, kind, strings.Join(group, "\n"))
-}
+var job = h.RunOnce
 
 // task is a small raw_exec task that runs a shell script.
 func task(name, script string, blocks ...string) string {
@@ -67,15 +51,6 @@ task %q {
 }`, name, driver, script, strings.Join(blocks, "\n"))
 }
 
-func submit(t *testing.T, c *h.Cluster, hcl string) (jobID, evalID string) {
-	t.Helper()
-	parsed, err := c.API.Jobs().ParseHCL(hcl, false)
-	h.Must(t, err)
-	reply, _, err := c.API.Jobs().Register(parsed, nil)
-	h.Must(t, err)
-	return *parsed.ID, reply.EvalID
-}
-
 // alloc is an allocation as last read from the server.
 type alloc struct {
 	*api.Allocation
@@ -88,7 +63,7 @@ func launch(t *testing.T, c *h.Cluster, hcl string) *alloc {
 	t.Helper()
 	earlier, _, err := c.API.Allocations().List(nil)
 	h.Must(t, err)
-	jobID, _ := submit(t, c, hcl)
+	jobID, _ := h.Register(t, c, hcl)
 	return newAlloc(t, c, jobID, earlier...)
 }
 
@@ -129,16 +104,6 @@ func (a *alloc) wait(clientStatus string) *alloc {
 		return err
 	})
 	return a
-}
-
-func (a *alloc) history() string {
-	var text strings.Builder
-	for name, state := range a.TaskStates {
-		for _, event := range state.Events {
-			fmt.Fprintf(&text, "\n%s: %s: %s", name, event.Type, event.DisplayMessage)
-		}
-	}
-	return text.String()
 }
 
 // waitEvent returns a task's latest event of the given type, once it has one.
@@ -236,10 +201,12 @@ func waitGone(t *testing.T, pid string) {
 // placementFailure submits a job that must not be placed, and returns why it was not.
 func placementFailure(t *testing.T, c *h.Cluster, hcl string) *api.AllocationMetric {
 	t.Helper()
-	_, evalID := submit(t, c, hcl)
+	_, evalID := h.Register(t, c, hcl)
 	failure := c.WaitEval(evalID).FailedTGAllocs["g"]
 	if failure == nil {
 		t.Fatal("the job was placed")
 	}
 	return failure
 }
+
+func (a *alloc) history() string { return h.History(a.TaskStates) }

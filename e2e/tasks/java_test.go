@@ -26,9 +26,7 @@ func TestJavaRunsAJarAndAClassInTheSandbox(t *testing.T) {
 	for _, argv := range [][]string{{"javac", "Greeter.java"}, {"jar", "cfe", "greeter.jar", "Greeter", "Greeter.class"}} {
 		cmd := exec.Command(h.NeedProgram(t, argv[0], "install default-jdk-headless"), argv[1:]...)
 		cmd.Dir = dir
-		if output, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("%v: %v\n%s", argv, err, output)
-		}
+		h.Output(t, cmd)
 	}
 	jvm := func(name, what string) string {
 		return fmt.Sprintf(`task %q {

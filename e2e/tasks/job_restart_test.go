@@ -21,7 +21,7 @@ func TestJobRestart(t *testing.T) {
 		return fmt.Sprintf("task %q {\n driver = \"mock_driver\"\n config {\n run_for = %q\n}\n%s\n%s\n}\n", name, runFor, small, strings.Join(blocks, "\n"))
 	}
 	start := func(t *testing.T, id string, count int, hcl string) {
-		submit(t, c, hcl)
+		h.Register(t, c, hcl)
 		h.Await(t, "allocations whose main task runs", count, func() int {
 			return len(slices.DeleteFunc(h.AllocsOf(t, c, id), func(a *api.AllocationListStub) bool {
 				return a.TaskStates["main"] == nil || a.TaskStates["main"].State != "running"

@@ -62,8 +62,7 @@ func TestKillingTheAgentAtRandomLosesAndRepeatsNothing(t *testing.T) {
 	// Each run adds a line to a file that outlasts it.
 	const note = "echo run >> $NOMAD_ALLOC_DIR/data/runs; "
 	runs := func(a *alloc) string {
-		text, _ := os.ReadFile(filepath.Join(node.DataDir, "alloc", a.ID, "alloc/data/runs"))
-		return string(text)
+		return h.Peek(node.DataDir, "alloc", a.ID, "alloc/data/runs")
 	}
 	submitOne := func(kind, id, script string) *alloc {
 		group := []string{"ephemeral_disk { size = 10 }", taskOn([]string{"raw_exec", "exec"}[random.IntN(2)], "t", note+script, small,
@@ -71,7 +70,7 @@ func TestKillingTheAgentAtRandomLosesAndRepeatsNothing(t *testing.T) {
 		if random.IntN(3) == 0 {
 			group = append(group, "network {\n mode = \"bridge\"\n port \"p\" {}\n}")
 		}
-		jobID, _ := submit(t, c, job(kind, id, group...))
+		jobID, _ := h.Register(t, c, job(kind, id, group...))
 		return newAlloc(t, c, jobID)
 	}
 

@@ -4,11 +4,9 @@ package tasks
 
 import (
 	"fmt"
-	"net/http"
 	"net/netip"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/hashicorp/nomad/api"
 
@@ -52,25 +50,6 @@ client {
 	h.Equal(t, "nodes filtered for an unknown network", placementFailure(t, c, onNetwork("public")).NodesFiltered, 1)
 }
 
-func get(addr string) (string, error) {
-	client := http.Client{Timeout: 2 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	reply, err := client.Get("http://" + addr)
-	if err != nil {
-		return "", err
-	}
-	return h.ReadAll(reply.Body, nil)
-}
-
-func serves(addr, want string) func() error {
-	return func() error {
-		got, err := get(addr)
-		if err == nil && got != want {
-			err = fmt.Errorf("%s serves %q, want %q", addr, got, want)
-		}
-		return err
-	}
-}
-
 func TestBridgeModeGivesEachAllocationItsOwnNetwork(t *testing.T) {
 	t.Parallel()
 	h.NeedOwnNetwork(t)
@@ -91,7 +70,7 @@ func TestBridgeModeGivesEachAllocationItsOwnNetwork(t *testing.T) {
 
 	t.Run("each host port leads to its own allocation", func(t *testing.T) {
 		for _, a := range sites {
-			h.Eventually(t, serves(hostAddr(a), a.JobID+"\n"))
+			h.Eventually(t, h.Serves(hostAddr(a), a.JobID+"\n"))
 		}
 	})
 
@@ -115,7 +94,7 @@ func TestBridgeModeGivesEachAllocationItsOwnNetwork(t *testing.T) {
 			if !netip.MustParsePrefix("172.26.64.0/20").Contains(addr) {
 				t.Fatalf("%s is outside the default subnet", addr)
 			}
-			h.Eventually(t, serves(addr.String()+":8080", a.JobID+"\n"))
+			h.Eventually(t, h.Serves(addr.String()+":8080", a.JobID+"\n"))
 		}
 	})
 }

@@ -35,9 +35,7 @@ func TestNodeMetaSteersPlacementAndSurvivesACrash(t *testing.T) {
 	h.Equal(t, "static", meta.Static["tier"], "gold")
 	h.Equal(t, "effective", []string{meta.Meta["rack"], meta.Meta["tier"], meta.Meta["owner"]}, []string{"r=9", "", "ops"})
 	h.Await(t, "known to the server", meta.Meta, func() map[string]string {
-		registered, _, err := c.API.Nodes().Info(node.NodeID, nil)
-		h.Must(t, err)
-		return registered.Meta
+		return h.ReadNode(t, c, node.NodeID).Meta
 	})
 	out, _ := node.CLI("node", "meta", "read")
 	h.Mentions(t, out, "Dynamic Meta", "<unset>", "gold")

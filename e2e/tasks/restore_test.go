@@ -3,7 +3,6 @@
 package tasks
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -34,7 +33,7 @@ func TestWorkUpdatedInPlaceDoesNotRunAgainOnceFinished(t *testing.T) {
 	runs, finish := filepath.Join(t.TempDir(), "runs"), newFlag(t)
 	hcl := job("batch", "updated", task("t", "echo run >> "+runs+finish.waitScript()))
 	a := launch(t, c, hcl).wait("running")
-	submit(t, c, strings.Replace(hcl, "attempts = 0", "attempts = 1", 1))
+	h.Register(t, c, strings.Replace(hcl, "attempts = 0", "attempts = 1", 1))
 	h.Await(t, "job version", 1, func() uint64 { return *a.refresh().Job.Version })
 	finish.raise(t)
 	a.wait("complete")
@@ -43,8 +42,7 @@ func TestWorkUpdatedInPlaceDoesNotRunAgainOnceFinished(t *testing.T) {
 	node.Start()
 	launch(t, c, job("batch", "later", task("t", "echo later >> "+runs))).wait("complete")
 	h.Stays(t, "runs", "run\nlater\n", func() string {
-		text, _ := os.ReadFile(runs)
-		return string(text)
+		return h.Peek(runs)
 	})
 }
 

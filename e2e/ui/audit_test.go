@@ -13,8 +13,8 @@ import (
 func TestDroverShowsTheAuditLogToAnAuditor(t *testing.T) {
 	s := startSite(t, `audit { enabled = true }`)
 	const markup = "<b>intern</b>"
-	auditor := s.tokenWith(t, "auditor", `operator { capabilities = ["audit-read"] }`)
-	intern := s.tokenWith(t, "intern", `operator { policy = "read" }`)
+	auditor := s.TokenWith("auditor", `operator { capabilities = ["audit-read"] }`)
+	intern := s.TokenWith("intern", `operator { policy = "read" }`)
 	intern.Name = markup
 	_, _, err := s.API.ACLTokens().Update(intern, nil)
 	h.Must(t, err)

@@ -43,5 +43,4 @@ func TestDroverShowsCSIVolumesAndPluginsInABrowser(t *testing.T) {
 	b.seeIn("main", "io.kubernetes.storage.mock", "1 of 1 healthy")
 	b.click("mock")
 	b.seeIn("main", "0.3.0", "Controllers: 1 of 1 healthy", "Nodes: 1 of 1 healthy")
-	b.check()
 }

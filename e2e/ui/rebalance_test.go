@@ -36,5 +36,4 @@ func TestDroverRebalancesAndPacksInABrowser(t *testing.T) {
 	b.confirm("Make the moves")
 	b.seeIn("main", "The latest pack", "It has emptied 1 node")
 	h.Equal(t, "nodes in use after the pack", nodesInUse(), 1)
-	b.check()
 }

@@ -106,8 +106,8 @@ func TestDroverSummariesAndTerminalsGoByTheToken(t *testing.T) {
 	s.Submit(h.Spec{ID: "huge", Memory: 1 << 24}.HCL())
 	s.Submit(h.Spec{ID: "hidden", Memory: 100, Job: `namespace = "secret"`}.HCL())
 	alloc := s.WaitAllocs("web", "running", 3)[0]
-	reader := s.tokenWith(t, "reader", "namespace \"default\" { policy = \"read\" }\nnode { policy = \"read\" }").SecretID
-	lister := s.tokenWith(t, "lister", `namespace "default" { capabilities = ["list-jobs"] }`).SecretID
+	reader := s.TokenWith("reader", "namespace \"default\" { policy = \"read\" }\nnode { policy = \"read\" }").SecretID
+	lister := s.TokenWith("lister", `namespace "default" { capabilities = ["list-jobs"] }`).SecretID
 
 	s.Case("summaries", func(t *testing.T) {
 		read := func(token, route string) string {

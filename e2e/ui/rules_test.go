@@ -3,7 +3,6 @@
 package ui_test
 
 import (
-	"path/filepath"
 	"testing"
 
 	h "github.com/drover-project/drover/e2e/harness"
@@ -17,7 +16,7 @@ func TestDroverShowsQuotasSharesDependenciesAndGangs(t *testing.T) {
 
 	b.open("/ui/quotas")
 	b.see("No quotas")
-	h.CLI(t, c, 0, "quota", "apply", filepath.Join(h.ModuleRoot(t), "examples", "shop.quota.hcl"))
+	h.CLI(t, c, 0, "quota", "apply", h.Example(t, "shop.quota.hcl"))
 	h.CLI(t, c, 0, "namespace", "apply", "-quota", "shop", "default")
 	run(h.Spec{ID: "web", CPU: 1000, Memory: 100})
 	b.seeIn("tbody", "shop", "default", "CPU 1 GHz of 4 GHz")

@@ -1,6 +1,5 @@
 //go:build linux
 
-// Package vault covers tasks that log in to a real Vault with their workload identity.
 package vault
 
 import (
@@ -9,11 +8,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	h "github.com/drover-project/drover/e2e/harness"
@@ -79,16 +75,10 @@ func startVault(t *testing.T) *vault {
 	binary := h.NeedProgram(t, "vault", "install vault from conda-forge")
 	addr := fmt.Sprintf("127.0.0.1:%d", h.FreePort(t))
 	// Vault would otherwise take the next port as well.
-	config := filepath.Join(t.TempDir(), "vault.hcl")
-	h.Must(t, os.WriteFile(config, []byte("disable_clustering = true"), 0o600))
+	config := h.WriteFile(t, "vault.hcl", "disable_clustering = true")
 	cmd := exec.Command(binary, "server", "-config", config,
 		"-dev", "-dev-no-store-token", "-dev-root-token-id", rootToken, "-dev-listen-address", addr)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	h.Must(t, cmd.Start())
-	t.Cleanup(func() {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-	})
+	h.Background(t, cmd)
 	v := &vault{t: t, url: "http://" + addr}
 	h.Eventually(t, func() error { return v.call(rootToken, http.MethodGet, "secret/config", "", nil) })
 	return v
@@ -122,28 +112,8 @@ func (v *vault) write(path, format string, args ...any) {
 
 // job is a batch job whose task "t" runs a shell script once.
 func job(id, script string, blocks ...string) string {
-	return fmt.Sprintf(`
-job %q {
-  type = "batch"
-  group "g" {
-    restart {
-      attempts = 0
-      mode     = "fail"
-    }
-    reschedule {
-      attempts  = 0
-      unlimited = false
-    }
-    task "t" {
-      driver = "raw_exec"
-      config {
-        command = "/bin/sh"
-        args    = ["-c", %q]
-      }
-      %s
-    }
-  }
-}`, id, script, strings.Join(blocks, "\n"))
+	config := h.Block("config", `command = "/bin/sh"`, fmt.Sprintf(`args = ["-c", %q]`, script))
+	return h.RunOnce("batch", id, h.Block(`task "t"`, append(blocks, `driver = "raw_exec"`, config)...))
 }
 
 // output waits until a job's allocation has the given status and has printed a line.
@@ -151,14 +121,9 @@ func output(t *testing.T, c *h.Cluster, jobID, clientStatus string) (line string
 	t.Helper()
 	alloc := c.Alloc(c.WaitAllocs(jobID, clientStatus, 1)[0].ID)
 	h.Eventually(t, func() error {
-		file, err := c.API.AllocFS().Cat(alloc, "alloc/logs/t.stdout.0", nil)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		text, err := io.ReadAll(file)
+		text, err := h.ReadAll(c.API.AllocFS().Cat(alloc, "alloc/logs/t.stdout.0", nil))
 		var whole bool
-		if line, _, whole = strings.Cut(string(text), "\n"); !whole {
+		if line, _, whole = strings.Cut(text, "\n"); !whole {
 			return errors.Join(fmt.Errorf("job %s has printed no line", jobID), err)
 		}
 		return nil

@@ -8,8 +8,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -64,8 +62,7 @@ func (r *rig) start(script string, blocks ...string) string {
 }
 
 func (r *rig) file(alloc, path string) string {
-	text, _ := os.ReadFile(filepath.Join(r.node.DataDir, "alloc", alloc, "t", path))
-	return string(text)
+	return h.Peek(r.node.DataDir, "alloc", alloc, "t", path)
 }
 
 func (r *rig) valid(token string) func() error {
@@ -73,21 +70,6 @@ func (r *rig) valid(token string) func() error {
 }
 
 func (r *rig) restarts(alloc string) uint64 { return r.Alloc(alloc).TaskStates["t"].Restarts }
-
-func (r *rig) shows(alloc, text string) func() error {
-	return func() error {
-		var history strings.Builder
-		for _, state := range r.Alloc(alloc).TaskStates {
-			for _, event := range state.Events {
-				fmt.Fprintln(&history, event.DisplayMessage)
-			}
-		}
-		if !strings.Contains(history.String(), text) {
-			return fmt.Errorf("no event says %q:\n%s", text, &history)
-		}
-		return nil
-	}
-}
 
 func template(destination, text string) string {
 	return fmt.Sprintf("template {\n destination = %q\n data = %q\n splay = \"1ms\"\n}", destination, text)
@@ -160,17 +142,17 @@ func TestAnOutageStopsNoTaskShowsAndHeals(t *testing.T) {
 	alloc := r.start(idle, quiet, password)
 
 	r.down.Store(true)
-	h.Eventually(t, r.shows(alloc, "Waiting for Vault to renew the task's token: Vault answered 503: Vault is sealed"))
-	h.Eventually(t, r.shows(alloc, "Templates keep their last data from Vault"))
+	h.AwaitEvent(t, r.Cluster, alloc, "Waiting for Vault to renew the task's token: Vault answered 503: Vault is sealed")
+	h.AwaitEvent(t, r.Cluster, alloc, "Templates keep their last data from Vault")
 	r.Submit(job("late", idle, quiet))
 	late := r.WaitAllocs("late", "pending", 1)[0].ID
-	h.Eventually(t, r.shows(late, "Waiting for a Vault token"))
+	h.AwaitEvent(t, r.Cluster, late, "Waiting for a Vault token")
 	h.Equal(t, "the file meanwhile", r.file(alloc, "local/db"), "first")
 
 	r.write("kv/db", `{"password": "second", "ttl": "1s"}`)
 	r.down.Store(false)
 	h.Await(t, "the file afterwards", "second", func() string { return r.file(alloc, "local/db") })
-	h.Eventually(t, r.shows(alloc, "Vault answers again"))
+	h.AwaitEvent(t, r.Cluster, alloc, "Vault answers again")
 	r.WaitAllocs("late", "running", 1)
 	h.Equal(t, "status", r.Alloc(alloc).ClientStatus, "running")
 	h.Equal(t, "restarts", r.restarts(alloc), 0)
@@ -192,11 +174,11 @@ env { DB = "${secret.db.password}:${secret.db.port}" }`
 	h.Equal(t, "the secret", output(t, r.Cluster, "app", "complete"), "gold:5432")
 
 	r.Submit(job("other", "echo $DB", blocks))
-	h.Must(t, r.shows(r.WaitAllocs("other", "failed", 1)[0].ID, "/extra_claims/where")())
+	h.Must(t, h.Lacks("its history", h.History(r.WaitAllocs("other", "failed", 1)[0].TaskStates), "/extra_claims/where"))
 
 	// Vault answers for a deleted version with a 404 that has data in it.
 	r.write("secret/delete/db", `{"versions": [1]}`)
 	r.write("auth/jwt-nomad/role/brief", `{"role_type": "jwt", "bound_claims": {"vault_role": "brief"}}`)
 	r.Submit(job("late", "echo $DB", blocks))
-	h.Must(t, r.shows(r.WaitAllocs("late", "failed", 1)[0].ID, "no secret is at secret/data/db")())
+	h.Must(t, h.Lacks("its history", h.History(r.WaitAllocs("late", "failed", 1)[0].TaskStates), "no secret is at secret/data/db"))
 }

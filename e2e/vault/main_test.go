@@ -1,5 +1,6 @@
 //go:build linux
 
+// Package vault covers tasks that log in to a real Vault with their workload identity.
 package vault
 
 import (

@@ -20,11 +20,7 @@ func TestSetupLetsAJobReadItsOwnSecretsAndNoOthers(t *testing.T) {
 	setup := func(args ...string) string {
 		command := h.Counted(t, exec.Command(h.Binary(t), append([]string{"setup", "vault", "-y", "-jwks-url", c.URL + "/.well-known/jwks.json"}, args...)...))
 		command.Env = h.Environ("VAULT_ADDR="+v.url, "VAULT_TOKEN="+rootToken)
-		out, err := command.CombinedOutput()
-		if err != nil {
-			t.Fatalf("%v:\n%s", err, out)
-		}
-		return string(out)
+		return h.Output(t, command)
 	}
 	h.Mentions(t, setup(), "Made the role", "default_identity")
 	h.Mentions(t, setup(), "Kept the auth method jwt-nomad", "Kept the role", "Kept the policy")
@@ -46,6 +42,6 @@ func TestAJobThatCouldNeverLogInIsRefused(t *testing.T) {
 		c := h.Start(t, config)
 		_, _, err := c.API.Jobs().Register(c.Parse(job("app", "true", "vault {}")), nil)
 		h.Equal(t, "status", h.StatusOf(err), http.StatusBadRequest)
-		h.Mentions(t, err.Error(), `task "t"`, want)
+		h.Mentions(t, fmt.Sprint(err), `task "t"`, want)
 	}
 }

@@ -77,13 +77,7 @@ func TestADeniedSecretKeepsATaskFromStarting(t *testing.T) {
 	c.Submit(job("denied", "echo $PASSWORD", "vault {}", passwordFrom(path)))
 
 	h.Equal(t, "password under the right role", output(t, c, "entitled", "complete"), "gold")
-	state := c.WaitAllocs("denied", "failed", 1)[0].TaskStates["t"]
-	h.Equal(t, "never started", state.StartedAt.IsZero(), true)
-	var events strings.Builder
-	for _, event := range state.Events {
-		fmt.Fprintln(&events, event.DisplayMessage)
-	}
-	if !strings.Contains(events.String(), path) {
-		t.Errorf("no event names the secret:\n%s", &events)
-	}
+	denied := c.WaitAllocs("denied", "failed", 1)[0]
+	h.Equal(t, "never started", denied.TaskStates["t"].StartedAt.IsZero(), true)
+	h.Must(t, h.Lacks("its history", h.History(denied.TaskStates), path))
 }

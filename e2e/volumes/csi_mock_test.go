@@ -20,13 +20,6 @@ import (
 	h "github.com/drover-project/drover/e2e/harness"
 )
 
-// mockNode is the config of a node whose exec tasks can run the mock driver of kubernetes-csi/csi-test.
-func mockNode(t *testing.T) string {
-	t.Helper()
-	h.ExecConfig(t)
-	return fmt.Sprintf(`client { chroot_env = { "/bin/busybox" = "/bin/busybox", %q = "/bin/mock-driver" } }`, h.NeedCSIDriver(t))
-}
-
 func mockJob(kind, role string, flags ...string) string {
 	return job(kind, "plugin", h.Block(`task "t"`, `driver = "exec"`, small,
 		h.Block("config", `command = "/bin/mock-driver"`, fmt.Sprintf(`args = ["%s"]`, strings.Join(append(flags, "-v=3"), `", "`))),
@@ -42,7 +35,7 @@ type mock struct {
 func startMock(t *testing.T, flags ...string) mock {
 	t.Helper()
 	t.Parallel()
-	c := h.StartWithNode(t, mockNode(t))
+	c := h.StartWithNode(t, h.CSIConfig(t))
 	m := mock{c, launch(t, c, mockJob("system", "monolith", flags...), "running", 1)[0].ID}
 	m.awaitHealth(t, "1/1 1/1")
 	return m
@@ -381,8 +374,8 @@ func TestDroverFailsAPluginThatNeverAnswers(t *testing.T) {
 
 func TestDroverRunsTheCSIExample(t *testing.T) {
 	t.Parallel()
-	c := h.StartWithNode(t, mockNode(t))
-	example := func(name string) string { return filepath.Join(h.ModuleRoot(t), "examples", "csi", name) }
+	c := h.StartWithNode(t, h.CSIConfig(t))
+	example := func(name string) string { return h.Example(t, "csi", name) }
 	h.CLI(t, c, 0, "job", "run", "-detach", example("plugin.nomad.hcl"))
 	mock{Cluster: c}.awaitHealth(t, "1/1 1/1")
 	h.CLI(t, c, 0, "volume", "create", example("volume.hcl"))

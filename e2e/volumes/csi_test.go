@@ -69,7 +69,7 @@ func TestCSIVolumesAreManagedThroughTheirPlugin(t *testing.T) {
 		h.Eventually(t, func() error { return volumes.DeleteOpts(&api.CSIVolumeDeleteRequest{ExternalVolumeID: "db"}, nil) })
 		p.waitCalls(t, "provider-db", append(calls, "Delete")...)
 		_, _, err = volumes.Info("db", nil)
-		h.Equal(t, "still known", err == nil, false)
+		h.Equal(t, "status of reading it", h.StatusOf(err), 404)
 	})
 
 	c.Case("a volume with a writer takes no other and cannot be deregistered", func(t *testing.T) {
@@ -81,7 +81,7 @@ func TestCSIVolumesAreManagedThroughTheirPlugin(t *testing.T) {
 		p.waitCalls(t, "existing-disk", "ControllerPublish", "NodeStage", "NodePublish")
 
 		unplaced(t, c, job("service", "second", claim("solo"), sleeper))
-		h.Equal(t, "deregistration refused", volumes.Deregister("solo", false, nil) != nil, true)
+		h.Refused(t, volumes.Deregister("solo", false, nil), "in use")
 		vol, _, err = volumes.Info("solo", nil)
 		h.Must(t, err)
 		if _, claimed := vol.WriteAllocs[writer.ID]; !claimed || len(vol.WriteAllocs) != 1 {

@@ -77,7 +77,7 @@ func TestDynamicHostVolumesAreCreatedUsedAndDeleted(t *testing.T) {
 		unplaced(t, c, job("batch", "write", volume("notes"), task("echo kept > /data/note")))
 		vol := create(t, c, mkdir("notes", writer))
 		h.Equal(t, "node", c.WaitAllocs("write", "complete", 1)[0].NodeID, vol.NodeID)
-		h.Equal(t, "note on the host", readFile(t, vol.HostPath, "note"), "kept\n")
+		h.Equal(t, "note on the host", h.ReadFile(t, vol.HostPath, "note"), "kept\n")
 		waitOutput(t, c, launch(t, c, job("batch", "read", volume("notes"), task("cat /data/note")), "complete", 1)[0], "kept\n")
 	})
 
@@ -98,8 +98,7 @@ func TestDynamicHostVolumesAreCreatedUsedAndDeleted(t *testing.T) {
 		_, err = os.Stat(vol.HostPath)
 		h.Equal(t, "folder is gone", errors.Is(err, fs.ErrNotExist), true)
 		_, _, err = c.API.HostVolumes().Get(vol.ID, nil)
-		var refusal api.UnexpectedResponseError
-		h.Equal(t, "volume is not found", errors.As(err, &refusal) && refusal.StatusCode() == 404, true)
+		h.Equal(t, "status of reading it", h.StatusOf(err), 404)
 	})
 
 	c.Case("a single-writer volume takes one writer at a time", func(t *testing.T) {
@@ -115,7 +114,7 @@ func TestDynamicHostVolumesAreCreatedUsedAndDeleted(t *testing.T) {
 		spec := mkdir("exotic", writer)
 		spec.PluginID = "no-such-plugin"
 		_, _, err := c.API.HostVolumes().Create(&api.HostVolumeCreateRequest{Volume: spec}, nil)
-		h.Equal(t, "refused", err != nil, true)
+		h.Refused(t, err, "no node meets constraints")
 	})
 
 	c.Case("the command line creates a volume from a file, shows it and deletes it", func(t *testing.T) {
@@ -128,13 +127,7 @@ capability {
   access_mode     = "single-node-writer"
   attachment_mode = "file-system"
 }`), 0o644))
-		cli := func(args ...string) string {
-			out, code := c.CLI(append([]string{"volume"}, args...)...)
-			if code != 0 {
-				t.Fatalf("volume %v exited with %d: %s", args, code, out)
-			}
-			return out
-		}
+		cli := func(args ...string) string { return h.CLI(t, c, 0, append([]string{"volume"}, args...)...) }
 		cli("create", file)
 		stubs, _, err := c.API.HostVolumes().List(&api.HostVolumeListRequest{}, nil)
 		h.Must(t, err)

@@ -5,7 +5,6 @@ package volumes
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -18,10 +17,7 @@ import (
 func TestMain(m *testing.M) { h.Main(m) }
 
 // job is a job file with one group, which is neither restarted nor rescheduled.
-func job(kind, id string, group ...string) string {
-	group = append(group, h.Block("restart", "attempts = 0", `mode = "fail"`), h.Block("reschedule", "attempts = 0", "unlimited = false"))
-	return h.Block(fmt.Sprintf("job %q", id), fmt.Sprintf("type = %q", kind), h.Block(`group "g"`, group...))
-}
+var job = h.RunOnce
 
 // volume asks for a host volume under the name v.
 func volume(source string, settings ...string) string {
@@ -52,26 +48,17 @@ func hostVolume(name, path string, settings ...string) string {
 	return h.Block("client", h.Block(fmt.Sprintf("host_volume %q", name), append(settings, fmt.Sprintf("path = %q", path))...))
 }
 
-func submit(t *testing.T, c *h.Cluster, hcl string) (jobID, evalID string) {
-	t.Helper()
-	parsed, err := c.API.Jobs().ParseHCL(hcl, false)
-	h.Must(t, err)
-	reply, _, err := c.API.Jobs().Register(parsed, nil)
-	h.Must(t, err)
-	return *parsed.ID, reply.EvalID
-}
-
 // launch submits a job and waits until n of its allocations have the given status.
 func launch(t *testing.T, c *h.Cluster, hcl, clientStatus string, n int) []*api.AllocationListStub {
 	t.Helper()
-	jobID, _ := submit(t, c, hcl)
+	jobID, _ := h.Register(t, c, hcl)
 	return c.WaitAllocs(jobID, clientStatus, n)
 }
 
 // unplaced submits a job and requires that it gets no allocation.
 func unplaced(t *testing.T, c *h.Cluster, hcl string) {
 	t.Helper()
-	jobID, evalID := submit(t, c, hcl)
+	jobID, evalID := h.Register(t, c, hcl)
 	if c.WaitEval(evalID).FailedTGAllocs["g"] == nil {
 		t.Fatalf("job %s reports no failed placement", jobID)
 	}
@@ -87,29 +74,10 @@ func stop(t *testing.T, c *h.Cluster, jobID string) {
 }
 
 func output(c *h.Cluster, alloc *api.AllocationListStub) (string, error) {
-	file, err := c.API.AllocFS().Cat(&api.Allocation{ID: alloc.ID, NodeID: alloc.NodeID}, "alloc/logs/t.stdout.0", nil)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(file)
-	return string(text), err
+	return h.ReadAll(c.API.AllocFS().Cat(&api.Allocation{ID: alloc.ID, NodeID: alloc.NodeID}, "alloc/logs/t.stdout.0", nil))
 }
 
 func waitOutput(t *testing.T, c *h.Cluster, alloc *api.AllocationListStub, want string) {
 	t.Helper()
-	h.Eventually(t, func() error {
-		got, err := output(c, alloc)
-		if err == nil && got != want {
-			err = fmt.Errorf("%s printed %q, want %q", alloc.Name, got, want)
-		}
-		return err
-	})
-}
-
-func readFile(t *testing.T, dir, name string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(dir, name))
-	h.Must(t, err)
-	return string(text)
+	h.Eventually(t, h.Is("the output of "+alloc.Name, func() (string, error) { return output(c, alloc) }, want))
 }

@@ -60,7 +60,7 @@ func TestTheExampleKeepsItsNotesBetweenRuns(t *testing.T) {
 	h.NeedRoot(t)
 	h.NeedBusybox(t)
 	c := h.StartWithNode(t, `client { chroot_env = { "/bin/busybox" = "/bin/sh" } }`)
-	examples := filepath.Join(h.ModuleRoot(t), "examples", "volumes")
+	examples := h.Example(t, "volumes")
 	h.CLI(t, c, 0, "volume", "create", filepath.Join(examples, "notes.volume.hcl"))
 	var notes []string
 	for range 2 {

@@ -74,14 +74,10 @@ func TestDroverRunsOutsideHostVolumePlugins(t *testing.T) {
 	c.Case("a plugin is found on SIGHUP", func(t *testing.T) {
 		refusal(t, tryCreate(c, spec), "no node meets constraints", `without the plugin "array"`)
 		// Written by another process, since a file that this one has open cannot be run while any test forks.
-		if out, code := node.Run("install", "-m", "755", h.WriteFile(t, "array", volumeScript), plugins); code != 0 {
-			t.Fatal(out)
-		}
+		h.Run(t, node, 0, "install", "-m", "755", h.WriteFile(t, "array", volumeScript), plugins)
 		node.Signal(syscall.SIGHUP)
 		h.Await(t, "its version", "0.3.0", func() string {
-			info, _, err := c.API.Nodes().Info(node.NodeID, nil)
-			h.Must(t, err)
-			return info.Attributes["plugins.host_volume.array.version"]
+			return h.ReadNode(t, c, node.NodeID).Attributes["plugins.host_volume.array.version"]
 		})
 	})
 
@@ -95,7 +91,7 @@ func TestDroverRunsOutsideHostVolumePlugins(t *testing.T) {
 	c.Case("it is told all about the volume", func(t *testing.T) {
 		vol = create(t, c, spec)
 		h.Equal(t, "path and size", fmt.Sprint(vol.HostPath, " ", vol.CapacityBytes), path+" 100")
-		h.Equal(t, "variables", strings.Fields(readFile(t, plugins, "create.env")), []string{
+		h.Equal(t, "variables", strings.Fields(h.ReadFile(t, plugins, "create.env")), []string{
 			"DHV_CAPACITY_MAX_BYTES=200", "DHV_CAPACITY_MIN_BYTES=100", "DHV_NAMESPACE=default", "DHV_NODE_ID=" + node.NodeID, "DHV_NODE_POOL=default",
 			"DHV_OPERATION=create", `DHV_PARAMETERS={"tier":"gold"}`, "DHV_PLUGIN_DIR=" + plugins, "DHV_VOLUMES_DIR=" + volumes,
 			"DHV_VOLUME_ID=" + vol.ID, "DHV_VOLUME_NAME=db",
@@ -113,7 +109,7 @@ func TestDroverRunsOutsideHostVolumePlugins(t *testing.T) {
 		h.Must(t, os.Remove(path))
 		node.Start()
 		h.Eventually(t, func() error { _, err := os.Stat(path); return err })
-		h.Mentions(t, readFile(t, plugins, "create.env"), "DHV_CAPACITY_MIN_BYTES=150")
+		h.Mentions(t, h.ReadFile(t, plugins, "create.env"), "DHV_CAPACITY_MIN_BYTES=150")
 	})
 
 	c.Case("a volume that cannot be restored is unavailable, and its task runs on", func(t *testing.T) {
@@ -221,7 +217,7 @@ func TestDroverChecksHostVolumesBeforeItMakesThem(t *testing.T) {
 		stop(t, c, "user")
 		h.Mentions(t, h.CLI(t, c, 1, "volume", "delete", "-type", "host", "min"), "give that name whole")
 		h.CLI(t, c, 0, "volume", "delete", "-type", "host", "mine")
-		h.Equal(t, "its data", readFile(t, data, "seed"), "kept")
+		h.Equal(t, "its data", h.ReadFile(t, data, "seed"), "kept")
 	})
 
 	c.Case("the example files make volumes", func(t *testing.T) {

@@ -17,8 +17,7 @@ func TestHostVolumesDecidePlacement(t *testing.T) {
 	n2 := c.AddNode("n2", hostVolume("db", folder(t, "")), hostVolume("shard[1]", folder(t, "")))
 
 	c.Case("a node lists its volumes", func(t *testing.T) {
-		node, _, err := c.API.Nodes().Info(n1.NodeID, nil)
-		h.Must(t, err)
+		node := h.ReadNode(t, c, n1.NodeID)
 		if len(node.HostVolumes) != 2 || node.HostVolumes["certs"] == nil {
 			t.Fatalf("volumes: %v", node.HostVolumes)
 		}
@@ -52,7 +51,7 @@ func TestHostVolumesDecidePlacement(t *testing.T) {
 
 	c.Case("mounting a volume that the group lacks is refused", func(t *testing.T) {
 		_, _, err := c.API.Jobs().Register(c.Parse(job("batch", "undeclared", task("true"))), nil)
-		h.Equal(t, "refused", err != nil, true)
+		h.Refused(t, err, "undefined volume")
 	})
 }
 
@@ -67,7 +66,7 @@ func TestTasksSeeHostVolumesThroughTheirMounts(t *testing.T) {
 		alloc := launch(t, c, job("batch", "rw", volume("data"), task("cat /data/seed; echo from the task > /data/reply")), "complete", 1)[0]
 		waitOutput(t, c, alloc, "from the host\n")
 		node.Collect(c.Alloc(alloc.ID))
-		h.Equal(t, "reply", readFile(t, data, "reply"), "from the task\n")
+		h.Equal(t, "reply", h.ReadFile(t, data, "reply"), "from the task\n")
 	})
 
 	c.Case("a read-only request cannot write", func(t *testing.T) {

@@ -40,7 +40,7 @@ func TestDroverKeepsAStickyGroupWithItsVolume(t *testing.T) {
 	stop(t, c, "db")
 	_, err := c.API.Nodes().ToggleEligibility(n1.NodeID, false, nil)
 	h.Must(t, err)
-	_, evalID := submit(t, c, sticky)
+	_, evalID := h.Register(t, c, sticky)
 	h.Equal(t, "it waits", c.WaitEval(evalID).FailedTGAllocs["g"] != nil, true)
 	explanation, _ := c.CLI("job", "explain", "db")
 	h.Mentions(t, explanation, "host volume db", "volume claim delete "+found[0].ID[:8])

@@ -17,33 +17,6 @@ import (
 	h "github.com/drover-project/drover/e2e/harness"
 )
 
-const aclsOn = `acl { enabled = true }`
-
-// site is a cluster with ACLs, whose API client holds the management token.
-type site struct {
-	*h.Cluster
-	root string
-}
-
-func startSite(t *testing.T, config string, nodes ...string) site {
-	c := h.Start(t, aclsOn, config)
-	token, _, err := c.API.ACLTokens().Bootstrap(nil)
-	h.Must(t, err)
-	c.API.SetSecretID(token.SecretID)
-	for _, name := range nodes {
-		c.AddNode(name, aclsOn)
-	}
-	return site{c, token.SecretID}
-}
-
-func (s site) tokenWith(t *testing.T, name, rules string) *api.ACLToken {
-	_, err := s.API.ACLPolicies().Upsert(&api.ACLPolicy{Name: name, Rules: rules}, nil)
-	h.Must(t, err)
-	token, _, err := s.API.ACLTokens().Create(&api.ACLToken{Name: name, Type: "client", Policies: []string{name}}, nil)
-	h.Must(t, err)
-	return token
-}
-
 func shop(release int) string {
 	return fmt.Sprintf(`job "shop" {
   ui {
@@ -370,8 +343,7 @@ func (d day) drainNode(t *testing.T) {
 	// The picture has the three, to scale.
 	d.click("Fleet")
 	d.awaitCount(".blocks a", 3)
-	node, _, err := d.API.Nodes().Info(d.settled(t, 3).NodeID, nil)
-	h.Must(t, err)
+	node := h.ReadNode(t, d.Cluster, d.settled(t, 3).NodeID)
 	got, want := evaluate[float64](d.browser, `() => parseFloat(document.querySelector(".blocks a").style.width)`), 100*32/float64(node.NodeResources.Memory.MemoryMB)
 	if got < 0.99*want || got > 1.01*want {
 		t.Errorf("a block takes %f%% of its node, not %f%%", got, want)
@@ -599,7 +571,7 @@ func (d day) useLesserToken(t *testing.T) {
 		d.press(kb.Enter)
 		d.see("Latest submitted")
 	}
-	reader := d.tokenWith(t, "reader", `namespace "default" { policy = "read" }`)
+	reader := d.TokenWith("reader", `namespace "default" { policy = "read" }`)
 	d.open("/ui/settings/tokens")
 	d.click("Sign out")
 	signIn(reader.SecretID)

@@ -6,84 +6,14 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"syscall"
-	"testing"
 	"time"
 )
-
-// Ports come from below both the dynamic range (20000-32000) and the kernel's
-// ephemeral range, so neither a task nor an outgoing connection takes one.
-const firstPort, portCount = 10000, 9000
-
-var portsTried atomic.Int64
-
-// FreePort returns a loopback port that no other test, in any process, gets until this one ends.
-func FreePort(t *testing.T) int {
-	t.Helper()
-	for range portCount {
-		port := firstPort + (os.Getpid()*500+int(portsTried.Add(1)))%portCount
-		// An abstract socket is a lock that the kernel frees even if the test is killed.
-		claim, err := net.Listen("unix", fmt.Sprintf("@test-port-%d", port))
-		if err != nil {
-			continue
-		}
-		if listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port)); err == nil {
-			listener.Close()
-			t.Cleanup(func() { claim.Close() })
-			return port
-		}
-		claim.Close()
-	}
-	t.Fatal("no free port")
-	return 0
-}
-
-func dial(addr string) error {
-	conn, err := net.DialTimeout("tcp", addr, time.Second)
-	if err != nil {
-		return err
-	}
-	return conn.Close()
-}
-
-// TempDir differs from t.TempDir in that its path is short enough for sockets, unprivileged
-// tasks can enter it, and the processes and mounts left in it are ended with the test.
-func TempDir(t *testing.T) string {
-	t.Helper()
-	dir, err := os.MkdirTemp("", "e2e")
-	Must(t, err)
-	Must(t, os.Chmod(dir, 0o755))
-	t.Cleanup(func() {
-		killAll(workingIn(dir))
-		for _, point := range slices.Backward(mountsUnder(dir)) {
-			_ = syscall.Unmount(point, syscall.MNT_DETACH)
-		}
-		if left := mountsUnder(dir); len(left) > 0 {
-			t.Logf("keeping %s: still mounted: %v", dir, left)
-			return
-		}
-		_ = os.RemoveAll(dir)
-	})
-	return dir
-}
-
-func mountsUnder(dir string) []string {
-	table, _ := os.ReadFile("/proc/self/mounts")
-	var points []string
-	for line := range strings.Lines(string(table)) {
-		if fields := strings.Fields(line); len(fields) > 1 && strings.HasPrefix(fields[1], dir+"/") {
-			points = append(points, fields[1])
-		}
-	}
-	return points
-}
 
 func pids() []int {
 	entries, _ := os.ReadDir("/proc")
