@@ -48,7 +48,7 @@ type Agent struct {
 
 // Start returns once the agent listens. Its config has been resolved.
 func Start(cfg *config.Config, logger *slog.Logger) (*Agent, error) {
-	unmapStartupPages()
+	unmapStartupPages() // before the state is loaded, which is a restart's peak
 	defer collectSeldom()()
 	a := &Agent{config: cfg, logger: agentlog.Tap(logger), failed: make(chan error, 1)}
 	for _, start := range []func() error{a.loadTLS, a.loadConsul, a.listen, a.openAudit, a.startServer, a.startNode, a.startAPI, a.startDNS, a.startConsul} {
@@ -56,6 +56,7 @@ func Start(cfg *config.Config, logger *slog.Logger) (*Agent, error) {
 			return nil, errors.Join(err, a.Close())
 		}
 	}
+	unmapStartupPages() // and what the starts themselves have touched
 	return a, nil
 }
 

@@ -27,22 +27,37 @@ func collectSeldom() (loaded func()) {
 	debug.SetGCPercent(loadingPercent)
 	return func() {
 		debug.SetGCPercent(largeHeapPercent)
-		pacing.Do(func() { pace(largeHeapPercent) })
+		pacing.Do(func() { pacer{percent: largeHeapPercent}.adjust() })
 	}
 }
 
 var pacing sync.Once
 
-// pace suits the collector to the size of the heap, now and after each collection.
-func pace(percent int) {
+// pacer suits the collector to the size of the heap.
+type pacer struct {
+	percent int    // by which the heap may grow
+	peak    uint64 // the largest that it has been allowed to get
+}
+
+// adjust sets the collector now, and again after each collection.
+func (p pacer) adjust() {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	next := max(smallHeapPercent, int(min(live[0].Value.Uint64(), largeHeapBytes)*largeHeapPercent/largeHeapBytes))
-	if live[0].Value.Uint64() >= hugeHeapBytes {
-		next = hugeHeapPercent
+	next := p.after(max(1, live[0].Value.Uint64()))
+	if next.percent != p.percent { // each change stops the world
+		debug.SetGCPercent(next.percent)
 	}
-	if next -= next % 10; next != percent { // each change stops the world
-		debug.SetGCPercent(next)
+	runtime.AddCleanup(new(*int), pacer.adjust, next)
+}
+
+// after gives the pace for a heap of which so many bytes are live.
+func (p pacer) after(live uint64) pacer {
+	percent := uint64(hugeHeapPercent)
+	if live < hugeHeapBytes {
+		// To fill again what a busier time has taken does not raise the peak, and makes fewer requests meet a collection.
+		spare := (max(p.peak, live) - live) * 100 / live
+		percent = min(max(smallHeapPercent, live*largeHeapPercent/largeHeapBytes, spare), largeHeapPercent)
+		percent -= percent % 10
 	}
-	runtime.AddCleanup(new(*int), pace, next)
+	return pacer{int(percent), max(p.peak, live+live*percent/100)}
 }
