@@ -109,7 +109,7 @@ func (x edgeIndex) move(tx *Tx, old, job *model.JobState) {
 }
 
 // HasDependents reports whether any job that has not finished has dependencies.
-func (r *Root) HasDependents() bool { return r.trees[edges.slot].len > 0 }
+func (r *Root) HasDependents() bool { return edges.tree(r).len > 0 }
 
 // IsNeeded reports whether a job that has not finished depends on this one.
 func (r *Root) IsNeeded(key model.JobKey) (needed bool) {

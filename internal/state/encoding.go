@@ -40,10 +40,8 @@ type op[K, R any] struct {
 // Encode appends the stored form of an ended transaction.
 func (tx *Tx) Encode(out *bytes.Buffer) error {
 	header := txHeader{Kind: tx.Kind, Time: tx.Now.UnixNano()}
-	for id, changes := range tx.changes {
-		if changes != nil {
-			header.Tables = append(header.Tables, uint8(id))
-		}
+	for _, changed := range tx.changes {
+		header.Tables = append(header.Tables, changed.table)
 	}
 	err := codec.Append(out, &header)
 	for _, id := range header.Tables {

@@ -97,16 +97,13 @@ type entry struct {
 	now            time.Time
 	revision       uint64
 	weight         int
-	jobs, versions tree
-	changes        [len(followed)]any
+	jobs, versions *tree
+	changes        []tableChanges // of the followed tables
 }
 
 func (e *entry) transaction() *Tx {
-	tx := &Tx{Root: &Root{revision: e.revision}, Kind: e.kind, Now: e.now}
+	tx := &Tx{Root: &Root{revision: e.revision}, Kind: e.kind, Now: e.now, changes: e.changes}
 	tx.trees[Jobs.slot], tx.trees[Versions.slot] = e.jobs, e.versions
-	for i, table := range followed {
-		tx.changes[table.id] = e.changes[i]
-	}
 	return tx
 }
 
@@ -143,9 +140,10 @@ func (h *History) add(txs []*Tx) {
 	}
 	for _, tx := range txs {
 		e := entry{kind: tx.Kind, now: tx.Now, revision: tx.revision, jobs: tx.trees[Jobs.slot], versions: tx.trees[Versions.slot]}
-		for i, table := range followed {
-			if e.changes[i] = tx.changes[table.id]; e.changes[i] != nil {
-				e.weight += table.weigh(tx)
+		e.changes = make([]tableChanges, 0, len(tx.changes))
+		for _, changed := range tx.changes {
+			if at := slices.IndexFunc(followed[:], func(t followedTable) bool { return t.id == changed.table }); at >= 0 {
+				e.changes, e.weight = append(e.changes, changed), e.weight+followed[at].weigh(tx)
 			}
 		}
 		if e.weight > 0 {

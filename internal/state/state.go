@@ -10,7 +10,7 @@ import "time"
 // Root is the whole state at one revision.
 type Root struct {
 	revision uint64
-	trees    [maxTrees]tree
+	trees    [maxTrees]*tree
 }
 
 // Empty returns the state of a new cluster.
@@ -53,7 +53,13 @@ type Tx struct {
 	Kind Kind
 	Now  time.Time
 
-	changes [maxTables]any // by table ID: *[]Change of the table's row type
+	changes []tableChanges // in the order of the tables' IDs
+}
+
+// tableChanges is what a transaction did to one table.
+type tableChanges struct {
+	table uint8
+	list  any // *[]Change of the table's row type
 }
 
 func (r *Root) begin(kind Kind, now time.Time) *Tx {
@@ -85,12 +91,12 @@ func (tx *Tx) Attempt(write func() (keep bool)) (kept bool) {
 	} else if !fresh {
 		panic("an attempt cannot be taken back, since it may have changed in place what the transaction wrote before")
 	}
-	*tx.Root, tx.changes = before, [maxTables]any{}
+	*tx.Root, tx.changes = before, nil
 	return false
 }
 
 // Changed reports whether the transaction has put or deleted any row.
-func (tx *Tx) Changed() bool { return tx.changes != [maxTables]any{} }
+func (tx *Tx) Changed() bool { return tx.changes != nil }
 
 // EmptyTables lists the IDs of the tables that have no row.
 func (r *Root) EmptyTables() (ids []int) {

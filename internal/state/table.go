@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"iter"
+	"slices"
 )
 
 const (
@@ -60,7 +61,7 @@ func (t *Table[K, R]) Key(row *R) K { return t.key(row) }
 func (t *Table[K, R]) Get(r *Root, key K) *R { return t.get(r, key) }
 
 // Len is the number of rows.
-func (t *Table[K, R]) Len(r *Root) int { return r.trees[t.slot].len }
+func (t *Table[K, R]) Len(r *Root) int { return t.tree(r).len }
 
 // All yields every row in order. The table must not be written to meanwhile.
 func (t *Table[K, R]) All(r *Root) iter.Seq[*R] {
@@ -116,10 +117,21 @@ func (t *Table[K, R]) Delete(tx *Tx, key K) {
 
 // Changes lists a transaction's writes to the table, in order.
 func (t *Table[K, R]) Changes(tx *Tx) []Change[R] {
-	if list, ok := tx.changes[t.id].(*[]Change[R]); ok {
+	if _, list := t.changesIn(tx); list != nil {
 		return *list
 	}
 	return nil
+}
+
+// changesIn finds the table's list in a transaction, or else where that belongs.
+func (t *Table[K, R]) changesIn(tx *Tx) (at int, list *[]Change[R]) {
+	for at < len(tx.changes) && tx.changes[at].table < t.id {
+		at++
+	}
+	if at < len(tx.changes) && tx.changes[at].table == t.id {
+		list = tx.changes[at].list.(*[]Change[R])
+	}
+	return at, list
 }
 
 // Single is a table of at most one row.
@@ -141,10 +153,10 @@ func (t *Table[K, R]) store(tx *Tx, row *R) (old *R) {
 }
 
 func (t *Table[K, R]) record(tx *Tx, old, row *R) {
-	list, ok := tx.changes[t.id].(*[]Change[R])
-	if !ok {
+	at, list := t.changesIn(tx)
+	if list == nil {
 		list = new([]Change[R])
-		tx.changes[t.id] = list
+		tx.changes = slices.Insert(tx.changes, at, tableChanges{t.id, list})
 	}
 	// A row that is written twice running is logged once.
 	if last := len(*list) - 1; last >= 0 && old != nil && row != nil && (*list)[last].New == old {

@@ -48,10 +48,8 @@ func (t *Table[K, R]) topics(tx *Tx, touch func(Topic)) {
 
 // topics names all that a transaction touched, some of it more than once.
 func (tx *Tx) topics(touch func(Topic)) {
-	for id, changes := range tx.changes {
-		if changes != nil {
-			tables[id].topics(tx, touch)
-		}
+	for _, changed := range tx.changes {
+		tables[changed.table].topics(tx, touch)
 	}
 	for _, change := range Services.Changes(tx) {
 		touch(ServiceTopic(change.Row().Job.Namespace, change.Row().Instance.Name))

@@ -8,8 +8,9 @@ const fanout = 32
 // tree is a copy-on-write B+ tree in a Root. It is ours because a library's, compiled
 // once for each table, made this the slowest package to build by far.
 type tree struct {
-	top any // nil, or a *node of the shelf's own types
-	len int
+	owner uint64 // as in a node
+	top   any    // nil, or a *node of the shelf's own types
+	len   int
 }
 
 // node is a leaf, with a value for each key, or else has a child for each. Every key
@@ -35,8 +36,25 @@ func newShelf[K, V any](compare func(a, b K) int) shelf[K, V] {
 	return shelf[K, V]{shelves - 1, compare}
 }
 
+// tree returns the shelf's tree. Most of a root's are empty, and have never been made.
+func (s shelf[K, V]) tree(r *Root) tree {
+	if t := r.trees[s.slot]; t != nil {
+		return *t
+	}
+	return tree{}
+}
+
+// own returns the tree in a form that a transaction may change.
+func (s shelf[K, V]) own(tx *Tx) *tree {
+	if t := tx.trees[s.slot]; t == nil || t.owner != tx.revision {
+		was := s.tree(tx.Root)
+		tx.trees[s.slot] = &tree{tx.revision, was.top, was.len}
+	}
+	return tx.trees[s.slot]
+}
+
 func (s shelf[K, V]) top(r *Root) *node[K, V] {
-	n, _ := r.trees[s.slot].top.(*node[K, V])
+	n, _ := s.tree(r).top.(*node[K, V])
 	return n
 }
 
@@ -138,7 +156,7 @@ func (n *node[K, V]) part(owner uint64, from, to int) *node[K, V] {
 
 // set stores a value, and returns the one that it replaces.
 func (s shelf[K, V]) set(tx *Tx, key K, value V) (old V) {
-	t, top := &tx.trees[s.slot], s.top(tx.Root)
+	t, top := s.own(tx), s.top(tx.Root)
 	if top == nil {
 		top = &node[K, V]{owner: tx.revision}
 	}
@@ -184,7 +202,7 @@ func (s shelf[K, V]) remove(tx *Tx, key K) {
 	for s.removeFrom(top, key); len(top.children) == 1; {
 		top = top.children[0]
 	}
-	t := &tx.trees[s.slot]
+	t := s.own(tx)
 	if t.top, t.len = top, t.len-1; t.len == 0 {
 		t.top = nil
 	}

@@ -44,8 +44,8 @@ func TestTheTreeAgreesWithAMapAndLeavesEarlierRootsAlone(t *testing.T) {
 				return value == plain[key]
 			})
 			want := slices.DeleteFunc(slices.Sorted(maps.Keys(plain)), func(key int) bool { return key < from })
-			if !slices.Equal(got, want) || root.trees[0].len != len(plain) {
-				t.Fatalf("seed %d, revision %d: %d of %d entries from %d, want %d of %d", seed, root.revision, len(got), root.trees[0].len, from, len(want), len(plain))
+			if !slices.Equal(got, want) || s.tree(root).len != len(plain) {
+				t.Fatalf("seed %d, revision %d: %d of %d entries from %d, want %d of %d", seed, root.revision, len(got), s.tree(root).len, from, len(want), len(plain))
 			}
 			for key := range 6000 {
 				if value := s.get(root, key); value != plain[key] {
