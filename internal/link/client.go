@@ -191,7 +191,7 @@ func (c *Client) session(ctx context.Context, server, unreachable string, node N
 	}
 }
 
-func (c *Client) join(conn framed, unreachable string, node Node) (reply welcome, _ error) {
+func (c *Client) join(conn *framed, unreachable string, node Node) (reply welcome, _ error) {
 	c.mu.Lock()
 	c.fingerprint = nil // the Hello has a newer one
 	c.mu.Unlock()
@@ -217,7 +217,7 @@ func (c *Client) join(conn framed, unreachable string, node Node) (reply welcome
 }
 
 // send sends news at once when idle, and gathers it while a message is in flight.
-func (c *Client) send(ctx context.Context, conn framed, terms welcome, acks <-chan struct{}) error {
+func (c *Client) send(ctx context.Context, conn *framed, terms welcome, acks <-chan struct{}) error {
 	heartbeat, patience := max(terms.HeartbeatInterval, minHeartbeatPause), cmp.Or(terms.AckTimeout, ackTimeout)
 	loop.Wake(c.wake)
 	timer := time.NewTimer(heartbeat/2 + rand.N(heartbeat/2))

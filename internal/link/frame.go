@@ -18,7 +18,7 @@ const (
 	maxFrameBytes = 256 << 20 // room for the whole list of the fullest node
 	maxHelloBytes = 4 << 20
 	writeTimeout  = 30 * time.Second
-	// Every node has a read buffer, so it is small. Larger frames bypass it.
+	// Thousands of nodes may join at once, so a first read buffer is small. Larger frames bypass it.
 	readBufferBytes = 512
 	maxPooledBytes  = 64 << 10
 )
@@ -35,12 +35,14 @@ func recycle(buffer *bytes.Buffer) {
 // One goroutine may read while another writes.
 type framed struct {
 	net.Conn
-	in *bufio.Reader
+	in *bufio.Reader // nil while it is parked
 }
 
-func newFramed(conn net.Conn) framed { return framed{conn, bufio.NewReaderSize(conn, readBufferBytes)} }
+func newFramed(conn net.Conn) *framed {
+	return &framed{conn, bufio.NewReaderSize(conn, readBufferBytes)}
+}
 
-func (f framed) write(message any) error {
+func (f *framed) write(message any) error {
 	frame := buffers.Get().(*bytes.Buffer)
 	defer recycle(frame)
 	frame.WriteString("size")
@@ -55,7 +57,7 @@ func (f framed) write(message any) error {
 	return err
 }
 
-func (f framed) read(message any, limit int) error {
+func (f *framed) read(message any, limit int) error {
 	header, err := f.in.Peek(4)
 	if err != nil {
 		return err

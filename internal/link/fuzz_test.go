@@ -48,7 +48,7 @@ func FuzzMessages(f *testing.F) {
 		frame := append(binary.BigEndian.AppendUint32(nil, uint32(len(data))), data...)
 		fuzztest.Bounded(func() {
 			for _, stream := range [][]byte{data, bytes.Repeat(frame, 2)} {
-				open := func() framed { return framed{in: bufio.NewReader(bytes.NewReader(stream))} }
+				open := func() *framed { return &framed{in: bufio.NewReader(bytes.NewReader(stream))} }
 				for _, message := range []any{new(Hello), new(welcome), new(fromNode)} {
 					_ = open().read(message, maxFrameBytes)
 				}

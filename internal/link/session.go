@@ -21,7 +21,7 @@ type Session struct {
 	// RejoinAfter, likewise, is about how long it waits to connect again once the session has ended.
 	RejoinAfter time.Duration
 
-	conn    framed
+	conn    *framed
 	lanes   *Lanes
 	receive func([]model.AllocReport, *model.Fingerprint) error
 	ended   func(cause error)
