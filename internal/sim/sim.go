@@ -13,6 +13,7 @@ import (
 	"maps"
 	"os"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -126,6 +127,11 @@ func (n *Node) Assign(a model.Assignment) error {
 	n.mu.Lock()
 	n.identity.Cluster, n.identity.Position = a.Cluster, a.Position
 	n.mu.Unlock()
+	if a.Complete { // what was removed while the node was away is only missing from the list
+		maps.DeleteFunc(n.startedAt, func(id model.AllocID, _ int64) bool {
+			return !slices.ContainsFunc(a.Allocs, func(listed model.AssignedAlloc) bool { return listed.Alloc.ID == id })
+		})
+	}
 	now := time.Now().UnixNano()
 	justStarted := sync.OnceValue(func() model.TaskState { return taskState(now, 0) })
 	for _, assigned := range a.Allocs {
