@@ -112,12 +112,12 @@ func parseOptions() (opts options, err error) {
 	flag.Float64Var(&opts.scale, "scale", 1, "multiplies nodes and jobs")
 	flag.IntVar(&opts.runs, "runs", 1, "runs per product and scenario; the table shows medians")
 	flag.IntVar(&opts.servers, "servers", 1, "servers in the cluster")
-	flag.BoolVar(&opts.secure, "secure", false, "run Drover with ACLs and mutual TLS")
+	flag.BoolVar(&opts.secure, "secure", false, "run Drover with ACLs and mutual TLS; Nomad runs without")
 	flag.Uint64Var(&opts.seed, "seed", 1, "seed of the workload")
 	flag.DurationVar(&opts.timeout, "timeout", 10*time.Minute, "limit on one run")
 	flag.StringVar(&opts.dir, "dir", os.TempDir(), "`folder` on disk for data and logs")
 	flag.StringVar(&opts.jsonFile, "json", "", "write every run's figures to this `file`")
-	flag.StringVar(&opts.profileDir, "profile", "", "save server CPU profiles in this existing `folder`")
+	flag.StringVar(&opts.profileDir, "profile", "", "save server CPU profiles in this `folder`")
 	flag.Parse()
 
 	if *drover != "" {

@@ -90,9 +90,8 @@ func (t *trial) timePage(ctx context.Context, name string, requests []string) er
 		}
 		times = append(times, time.Since(start).Seconds()*1000)
 	}
-	slices.Sort(times)
-	t.record(name+": median ms", lower, times[len(times)/2])
-	t.record(name+": worst ms", lower, times[len(times)-1])
+	t.record(name+": median ms", lower, quantile(times, 0.5))
+	t.record(name+": worst ms", lower, slices.Max(times))
 	t.record(name+": server CPU ms", lower, serverCPU()*1000/pageLoads)
 	t.record(name+": bytes", lower, float64(size))
 	return nil
