@@ -136,7 +136,7 @@ func TestJobSummaryCountsAllocationsByGroupAndState(t *testing.T) {
 	for name, s := range map[string]h.Spec{
 		"busy":    {Count: 2},
 		"done":    {Count: 3, Mock: `run_for = "10ms"`},
-		"broken":  {Mock: "exit_code = 1", Group: "restart { attempts = 0 }" + h.NoReschedule},
+		"broken":  {Mock: "exit_code = 1", Group: "restart { attempts = 0 }\n" + h.NoReschedule},
 		"too-big": {Count: 4, Memory: 9000},
 	} {
 		s.ID = "part"
