@@ -65,9 +65,15 @@ func (r *rig) reopen() {
 func (r *rig) UpdateNode(model.Fingerprint) {}
 
 // Flush waits while a test holds r.flushing.
-func (r *rig) Flush(context.Context) error {
-	r.flushing.Lock()
-	defer r.flushing.Unlock()
+func (r *rig) Flush(ctx context.Context) error {
+	for !r.flushing.TryLock() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Millisecond):
+		}
+	}
+	r.flushing.Unlock()
 	return nil
 }
 

@@ -69,3 +69,25 @@ func TestARestartWaitsUntilTheGroupsServiceIsKnownToBeWithdrawn(t *testing.T) {
 	assert.Equal(t, "restarts", r.state(a, "main").Restarts, 1)
 	assert.Equal(t, "the group's delay was kept", slices.Contains(r.events(a, "main"), "Waiting for shutdown delay"), true)
 }
+
+func TestARestartWaitsForAWithdrawalThatIsUnderWay(t *testing.T) {
+	t.Parallel()
+	r, main := newRig(t), mock("main", forever)
+	main.Services = []*model.Service{{Name: "web", Provider: model.ProviderNomad}}
+	a := r.run(alloc(model.JobTypeService, main), model.AllocRunning)
+	listed := func() int { return len(r.observed(a).Services.All()) }
+	assert.Eventually(t, "the service", func() bool { return listed() == 1 })
+
+	r.flushing.Lock()
+	a = changed(a, func(alloc *model.Allocation) { alloc.Job.Index++ })
+	a.Job = alloc(model.JobTypeService, mock("main", forever)).Job
+	r.assign(a)
+	assert.Eventually(t, "the withdrawal", func() bool { return listed() == 0 })
+	assert.NoError(t, r.Restart(a.Alloc.ID, api.AllocRestartRequest{TaskName: "main"}))
+	assert.Eventually(t, "the request's event", func() bool { return slices.Contains(r.events(a, "main"), "Restart Signaled") })
+	time.Sleep(100 * time.Millisecond) // for what must not happen
+	early := r.state(a, "main").Restarts
+	r.flushing.Unlock()
+	assert.Equal(t, "restarts before the servers confirm", early, 0)
+	assert.Eventually(t, "the restart", func() bool { return r.state(a, "main").Restarts == 1 })
+}

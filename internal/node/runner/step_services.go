@@ -41,11 +41,13 @@ type offer struct {
 
 func groupServicesStep(a *Alloc) step {
 	refresh := func(ctx context.Context) error { return a.refreshServices(ctx, nil) }
-	return step{name: "registering services", setUp: refresh, update: refresh, stopping: refresh, tearDown: refresh}
+	update := func(context.Context) error { return refresh(a.life) } // as for a task
+	return step{name: "registering services", setUp: refresh, update: update, stopping: refresh, tearDown: refresh}
 }
 
 func taskServicesStep(t *Task) step {
-	refresh := func(ctx context.Context) error { return t.alloc.refreshServices(ctx, t) }
+	// A stop ends the context of the hooks under way. The wait for a withdrawal must outlast that, since the stopping hook will find it made.
+	refresh := func(context.Context) error { return t.alloc.refreshServices(t.alloc.life, t) }
 	return step{name: "registering services", started: refresh, update: refresh, stopping: refresh, exited: refresh}
 }
 
