@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
@@ -158,7 +159,12 @@ func TestWorkThatCompletesIsNotCountedAgainForAHealthyDependency(t *testing.T) {
 			state.Allocs.Update(tx, w.liveOf("a")[0], func(alloc *model.Allocation) { alloc.Observed.Status = model.AllocComplete })
 			return nil
 		})
-		return testing.AllocsPerRun(5, func() { Dependents(w.root, tx, func(model.JobKey) { t.Error("the dependent is woken") }) })
+		// The least is taken, since the race detector empties pools at random.
+		least := math.Inf(1)
+		for range 100 {
+			least = min(least, testing.AllocsPerRun(1, func() { Dependents(w.root, tx, func(model.JobKey) { t.Error("the dependent is woken") }) }))
+		}
+		return least
 	}
 	if small, large := cost(2), cost(100); large > small+2 {
 		t.Errorf("it allocates %v times for a job of 2, and %v for one of 100", small, large)
