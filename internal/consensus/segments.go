@@ -15,7 +15,7 @@ import (
 
 // openSegments opens the files of the log, which are of the given size.
 func openSegments(dir string, files types.VFS, size int, logger hclog.Logger) (log *wal.WAL, err error) {
-	meta, filer := new(metadb.BoltMetaDB), segment.NewFiler(dir, &trimmingFiles{VFS: files})
+	meta, filer := new(metadb.BoltMetaDB), segment.NewFiler(dir, &segmentFiles{VFS: files})
 	if err = finishRotation(dir, meta, filer); err == nil {
 		log, err = wal.Open(dir, wal.WithLogger(logger), wal.WithMetaStore(meta), wal.WithSegmentSize(size), wal.WithSegmentFiler(filer))
 	}
