@@ -157,7 +157,7 @@ func (c *Client) session(ctx context.Context, server, unreachable string, node N
 	defer cancel(nil)
 	context.AfterFunc(ctx, func() { _ = raw.Close() })
 
-	conn := newFramed(raw)
+	conn := &framed{Conn: raw}
 	terms, err := c.join(conn, unreachable, node)
 	if err != nil {
 		return err

@@ -15,12 +15,10 @@ import (
 )
 
 const (
-	maxFrameBytes = 256 << 20 // room for the whole list of the fullest node
-	maxHelloBytes = 4 << 20
-	writeTimeout  = 30 * time.Second
-	// Thousands of nodes may join at once, so a first read buffer is small. Larger frames bypass it.
-	readBufferBytes = 512
-	maxPooledBytes  = 64 << 10
+	maxFrameBytes  = 256 << 20 // room for the whole list of the fullest node
+	maxHelloBytes  = 4 << 20
+	writeTimeout   = 30 * time.Second
+	maxPooledBytes = 64 << 10
 )
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
@@ -35,11 +33,27 @@ func recycle(buffer *bytes.Buffer) {
 // One goroutine may read while another writes.
 type framed struct {
 	net.Conn
-	in *bufio.Reader // nil while it is parked
+	in *bufio.Reader // nil while it rests
 }
 
-func newFramed(conn net.Conn) *framed {
-	return &framed{conn, bufio.NewReaderSize(conn, readBufferBytes)}
+// Only the few sessions that are reading have a reader, so it can be large enough for most messages.
+var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 4<<10) }}
+
+func (f *framed) reader() *bufio.Reader {
+	if f.in == nil {
+		f.in = readers.Get().(*bufio.Reader)
+		f.in.Reset(f.Conn)
+	}
+	return f.in
+}
+
+// rest gives up the reader until the next read, unless it holds bytes.
+func (f *framed) rest() {
+	if f.in != nil && f.in.Buffered() == 0 {
+		f.in.Reset(nil)
+		readers.Put(f.in)
+		f.in = nil
+	}
 }
 
 func (f *framed) write(message any) error {
@@ -58,7 +72,7 @@ func (f *framed) write(message any) error {
 }
 
 func (f *framed) read(message any, limit int) error {
-	header, err := f.in.Peek(4)
+	header, err := f.reader().Peek(4)
 	if err != nil {
 		return err
 	}

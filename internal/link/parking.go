@@ -1,7 +1,6 @@
 package link
 
 import (
-	"bufio"
 	"errors"
 	"net"
 	"os"
@@ -67,37 +66,17 @@ func (f *framed) park(resume func()) bool {
 	if !ok || f.holdsUnread() {
 		return false
 	}
-	f.returnReader()
+	f.rest()
 	parked.Lock()
-	parked.resumes[conn.socket.id] = func() { f.borrowReader(); resume() }
+	parked.resumes[conn.socket.id] = resume
 	parked.Unlock()
-	if conn.socket.watchOnce() == nil || unpark(conn.socket.id) == nil {
-		return true
-	}
-	f.borrowReader()
-	return false
-}
-
-// Only the few sessions that are awake have a reader, so it can be large enough for most messages.
-var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 4<<10) }}
-
-func (f *framed) borrowReader() {
-	f.in = readers.Get().(*bufio.Reader)
-	f.in.Reset(f.Conn)
-}
-
-func (f *framed) returnReader() {
-	if f.in.Size() > readBufferBytes {
-		f.in.Reset(nil)
-		readers.Put(f.in)
-	}
-	f.in = nil
+	return conn.socket.watchOnce() == nil || unpark(conn.socket.id) == nil
 }
 
 // holdsUnread reports bytes that have left the socket. A read that is past its deadline gets only those, also from TLS.
 func (f *framed) holdsUnread() bool {
 	_ = f.SetReadDeadline(time.Unix(1, 0)) // it fails if the connection is closed, and then so does the read
-	_, err := f.in.Peek(1)
+	_, err := f.reader().Peek(1)
 	_ = f.SetReadDeadline(time.Time{})
 	return !errors.Is(err, os.ErrDeadlineExceeded)
 }

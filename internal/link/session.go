@@ -36,11 +36,12 @@ type Session struct {
 
 // Accept reads the Hello of a node that has connected.
 func Accept(conn net.Conn, lanes *Lanes) (*Session, error) {
-	s := &Session{Hello: new(Hello), conn: newFramed(conn), lanes: lanes}
+	s := &Session{Hello: new(Hello), conn: &framed{Conn: conn}, lanes: lanes}
 	err := conn.SetReadDeadline(time.Now().Add(helloTimeout))
 	if err == nil {
 		err = s.conn.read(s.Hello, maxHelloBytes)
 	}
+	s.conn.rest() // thousands may wait for their welcome at once
 	return s, errors.Join(err, conn.SetReadDeadline(time.Time{}))
 }
 
