@@ -40,14 +40,12 @@ type offer struct {
 }
 
 func groupServicesStep(a *Alloc) step {
-	refresh := func(ctx context.Context) error { return a.refreshServices(ctx, nil) }
-	update := func(context.Context) error { return refresh(a.life) } // as for a task
-	return step{name: "registering services", setUp: refresh, update: update, stopping: refresh, tearDown: refresh}
+	refresh := func(context.Context) error { return a.refreshServices(nil) }
+	return step{name: "registering services", setUp: refresh, update: refresh, stopping: refresh, tearDown: refresh}
 }
 
 func taskServicesStep(t *Task) step {
-	// A stop ends the context of the hooks under way. The wait for a withdrawal must outlast that, since the stopping hook will find it made.
-	refresh := func(context.Context) error { return t.alloc.refreshServices(t.alloc.life, t) }
+	refresh := func(context.Context) error { return t.alloc.refreshServices(t) }
 	return step{name: "registering services", started: refresh, update: refresh, stopping: refresh, exited: refresh}
 }
 
@@ -61,7 +59,7 @@ func (a *Alloc) newProviders() map[string]discovery.Provider {
 
 // refreshServices brings the catalogs up to date for the group, for the given task if any, and for
 // tasks that no longer serve. The rest are left to their own hooks, which know when they are ready.
-func (a *Alloc) refreshServices(ctx context.Context, own *Task) error {
+func (a *Alloc) refreshServices(own *Task) error {
 	s := &a.services
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -87,7 +85,8 @@ func (a *Alloc) refreshServices(ctx context.Context, own *Task) error {
 	}
 	a.mu.Unlock()
 
-	ctx, cancel := context.WithTimeout(ctx, catalogPatience)
+	// Not the hook's context, which a stop ends. The wait for a withdrawal must outlast that, since the stopping hook will find it made.
+	ctx, cancel := context.WithTimeout(a.life, catalogPatience)
 	defer cancel()
 	var failures []error
 	for t, blocks := range wanted {
