@@ -54,7 +54,7 @@ func (p pacer) adjust() {
 func (p pacer) after(live uint64) pacer {
 	percent := uint64(hugeHeapPercent)
 	if live < hugeHeapBytes {
-		// To fill again what a busier time has taken does not raise the peak, and makes fewer requests meet a collection.
+		// Growing again to the goal of a busier time costs little memory, and makes fewer requests meet a collection.
 		spare := (max(p.peak, live) - live) * 100 / live
 		percent = min(max(smallHeapPercent, live*largeHeapPercent/largeHeapBytes, spare), largeHeapPercent)
 		percent -= percent % 10

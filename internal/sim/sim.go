@@ -13,7 +13,6 @@ import (
 	"maps"
 	"os"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"time"
 
@@ -128,9 +127,13 @@ func (n *Node) Assign(a model.Assignment) error {
 	n.identity.Cluster, n.identity.Position = a.Cluster, a.Position
 	n.mu.Unlock()
 	if a.Complete { // what was removed while the node was away is only missing from the list
-		maps.DeleteFunc(n.startedAt, func(id model.AllocID, _ int64) bool {
-			return !slices.ContainsFunc(a.Allocs, func(listed model.AssignedAlloc) bool { return listed.Alloc.ID == id })
-		})
+		before := n.startedAt
+		n.startedAt = map[model.AllocID]int64{}
+		for _, listed := range a.Allocs {
+			if started, running := before[listed.Alloc.ID]; running {
+				n.startedAt[listed.Alloc.ID] = started
+			}
+		}
 	}
 	now := time.Now().UnixNano()
 	justStarted := sync.OnceValue(func() model.TaskState { return taskState(now, 0) })
