@@ -86,8 +86,8 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(binaryDir, "drover")
-	// Stamping would fail in a clone that belongs to another user.
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", path, "./cmd/drover")
+	// Stamping would fail in a clone that belongs to another user. Without the profile, the packages that go test has compiled will do.
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-pgo=off", "-o", path, "./cmd/drover")
 	cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building drover: %w\n%s", err, out)
