@@ -48,6 +48,8 @@ func TestDroverRemovesOnlyItsOwnOrphans(t *testing.T) {
 	}
 	nomads, neighbours := run(), run("--label=drover.state_dir="+t.TempDir())
 	t.Cleanup(func() { docker(t, "rm", "--force", nomads, neighbours) })
+	keeper := collectingNode(t, "image = false", "container = false")
+	kept := launch(t, keeper, job("batch", "kept", task("t", shell("true")))).wait("complete")
 	orphan := run("--label=drover.state_dir=/wiped")
 	sweeping := func(settings ...string) *h.Cluster {
 		return collectingNode(t, "image = false", h.Block("dangling_containers", append(settings, `period = "500ms"`, `creation_grace = "0s"`)...))
@@ -62,6 +64,7 @@ func TestDroverRemovesOnlyItsOwnOrphans(t *testing.T) {
 	own := launch(t, c, job("service", "own", task("t", shell(idle)))).wait("running").containers()[0]
 	h.Await(t, "the orphan runs", false, running(orphan))
 	h.Stays(t, "the others run", true, func() bool { return running(nomads)() && running(neighbours)() && running(own)() })
+	h.Equal(t, "ended containers that another agent keeps", len(kept.containers()), 1)
 }
 
 func TestDroverKeepsEndedContainersOnRequest(t *testing.T) {

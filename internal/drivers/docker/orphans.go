@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/moby/moby/client"
@@ -33,7 +35,9 @@ func (d *docker) sweep(config orphanConfig) error {
 		if _, watched := d.watched.Load(c.ID); watched || dir == "" || time.Since(time.Unix(c.Created, 0)) < config.CreationGrace {
 			continue
 		}
-		if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		// One that some agent keeps on purpose has no folder either.
+		kept := slices.ContainsFunc(c.Names, func(name string) bool { return strings.HasSuffix(name, keptSuffix(c.ID)) })
+		if _, err := os.Stat(dir); kept || !errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		d.logger.Info("found an orphaned container", "container", c.ID, "alloc", c.Labels[allocLabel], "dry_run", config.DryRun)

@@ -178,11 +178,14 @@ func (t *task) Destroy(ctx context.Context) error {
 	return err
 }
 
+// keptSuffix ends the name of a container that has been set aside.
+func keptSuffix(id string) string { return fmt.Sprintf("-%.12s", id) }
+
 // setAside keeps the container for a person to look at, and frees its name for the task's next run.
 func (t *task) setAside(ctx context.Context) error {
 	found, err := t.driver.inspect(ctx, t.id)
 	if err == nil && strings.TrimPrefix(found.Name, "/") == t.name {
-		_, err = t.driver.engine().ContainerRename(ctx, t.id, client.ContainerRenameOptions{NewName: fmt.Sprintf("%s-%.12s", t.name, t.id)})
+		_, err = t.driver.engine().ContainerRename(ctx, t.id, client.ContainerRenameOptions{NewName: t.name + keptSuffix(t.id)})
 	}
 	if errdefs.IsNotFound(err) {
 		return nil
