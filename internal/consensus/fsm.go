@@ -120,7 +120,7 @@ func (f *fsm) apply(data []byte, decode decoder) error {
 	}
 	f.staged = nil
 	f.store.Publish(txs)
-	if f.sinceSnapshot += int64(len(data)); f.sinceSnapshot > max(f.snapshotAfter, f.lastSnapshot.Load()) {
+	if f.sinceSnapshot += int64(len(data)); f.sinceSnapshot > max(f.snapshotAfter, logPerSnapshot*f.lastSnapshot.Load()) {
 		f.askForSnapshot()
 	} else if f.sinceSnapshot > max(f.snapshotAfter/lullFloorShare, f.lastSnapshot.Load()/lullShare) {
 		f.lull.Reset(lullLength)

@@ -23,9 +23,9 @@ import (
 )
 
 const (
-	// A snapshot is taken once the log has grown by this much, or by the size of
-	// the last snapshot if that is more, so the cost per write stays flat.
-	defaultSnapshotBytes = 32 << 20
+	// A snapshot is taken once the log has grown by this much, or by so many times the size of
+	// the last snapshot if that is more. So snapshots add only a fraction to the cost of each write.
+	defaultSnapshotBytes, logPerSnapshot = 32 << 20, 3
 	// A log takes longer to replay than a snapshot to load. So a pause in the writes is used
 	// for one sooner: at these shares of the last snapshot's size, and of the bytes above.
 	lullLength, lullShare, lullFloorShare = 100 * time.Millisecond, 4, 32
