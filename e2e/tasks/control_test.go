@@ -19,8 +19,10 @@ func TestOperatorsCanActOnARunningAllocation(t *testing.T) {
 	pair := func(t *testing.T, id string) *alloc {
 		script := "trap 'echo usr1' USR1; echo up" + idle
 		a := launch(t, c, job("service", id, task("a", script), task("b", script))).wait("running")
-		a.waitOutput("a", "up\n")
-		a.waitOutput("b", "up\n")
+		for _, name := range []string{"a", "b"} {
+			a.waitEvent(name, api.TaskStarted) // the allocation runs as soon as one task does
+			a.waitOutput(name, "up\n")
+		}
 		return a
 	}
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/drover-project/drover/internal/loop"
 	"github.com/drover-project/drover/internal/model"
 )
 
@@ -45,10 +46,7 @@ func (s *session) changes(workers *sync.WaitGroup, paths ...string) (next func()
 	for _, path := range paths {
 		workers.Go(func() {
 			_, err := watch(s, path, func(json.RawMessage) bool {
-				select {
-				case changed <- struct{}{}:
-				default:
-				}
+				loop.Wake(changed)
 				return false
 			})
 			broken <- err

@@ -220,6 +220,23 @@ func TestPeersFileGivesASurvivorItsQuorumBack(t *testing.T) {
 	}
 }
 
+func TestTheLogGrowsBetweenSnapshotsInStepWithTheState(t *testing.T) {
+	t.Parallel()
+	for lastSnapshot, allowed := range map[int64]int64{0: 32 << 20, 10 << 20: 32 << 20, 100 << 20: 300 << 20} {
+		f := newFSM(nil, 0)
+		f.lastSnapshot.Store(lastSnapshot)
+		f.mu.Lock() // keeps a lull from asking
+		for range 2 {
+			f.noteGrowth(allowed)
+			assert.Equal(t, "snapshots asked for at the limit", len(f.snapshotDue), 0)
+			f.noteGrowth(1)
+			assert.Equal(t, "snapshots asked for past it", len(f.snapshotDue), 1)
+			<-f.snapshotDue
+		}
+		f.mu.Unlock()
+	}
+}
+
 func TestAPauseInTheWritesIsUsedForASnapshot(t *testing.T) {
 	t.Parallel()
 	const due = 100 * lullFloorShare

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/drover-project/drover/internal/loop"
 	"github.com/drover-project/drover/internal/state"
 )
 
@@ -120,12 +121,17 @@ func (f *fsm) apply(data []byte, decode decoder) error {
 	}
 	f.staged = nil
 	f.store.Publish(txs)
-	if f.sinceSnapshot += int64(len(data)); f.sinceSnapshot > max(f.snapshotAfter, logPerSnapshot*f.lastSnapshot.Load()) {
+	f.noteGrowth(int64(len(data)))
+	return nil
+}
+
+// noteGrowth has a snapshot taken, now or in the next lull, once the log has grown enough.
+func (f *fsm) noteGrowth(bytes int64) {
+	if f.sinceSnapshot += bytes; f.sinceSnapshot > max(f.snapshotAfter, logPerSnapshot*f.lastSnapshot.Load()) {
 		f.askForSnapshot()
 	} else if f.sinceSnapshot > max(f.snapshotAfter/lullFloorShare, f.lastSnapshot.Load()/lullShare) {
 		f.lull.Reset(lullLength)
 	}
-	return nil
 }
 
 func (f *fsm) useLull() {
@@ -139,10 +145,7 @@ func (f *fsm) useLull() {
 func (f *fsm) askForSnapshot() {
 	f.sinceSnapshot = 0
 	f.lull.Stop()
-	select {
-	case f.snapshotDue <- struct{}{}:
-	default:
-	}
+	loop.Wake(f.snapshotDue)
 }
 
 func (f *fsm) transactions(root *state.Root, data []byte, decode decoder) (txs []*state.Tx, err error) {

@@ -154,6 +154,31 @@ func TestOperatorsRestartTasks(t *testing.T) {
 	}
 }
 
+// A process can be seen at work before its driver's Start has returned.
+func TestOperatorsReachATaskWhoseStartIsUnderWay(t *testing.T) {
+	r := newRig(t)
+	for name, act := range map[string]func(model.AllocID) error{
+		"signal":  func(id model.AllocID) error { return r.Signal(id, "t", "SIGHUP") },
+		"restart": func(id model.AllocID) error { return r.Restart(id, api.AllocRestartRequest{}) },
+		"exec": func(id model.AllocID) error {
+			_, err := r.Execer(id, "t")
+			return err
+		},
+	} {
+		// A test that is held up may miss one start, and then tries another.
+		assert.Eventually(t, name+" amid a start", func() bool {
+			a := alloc("service", mock("t", `{"start_block_for":"200ms","run_for":"1h"}`))
+			r.assign(a)
+			var asked time.Time
+			assert.Eventually(t, name, func() bool {
+				asked = time.Now()
+				return !errors.Is(act(a.Alloc.ID), ErrTaskNotRunning)
+			})
+			return time.Since(asked) > 100*time.Millisecond
+		})
+	}
+}
+
 func TestAnAllocationWaitsForThoseWhoseResourcesItTakes(t *testing.T) {
 	r := newRig(t)
 	const slowToStop = `{"run_for":"1h","kill_after":"50ms"}`

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/consensus"
 	"github.com/drover-project/drover/internal/gossip"
+	"github.com/drover-project/drover/internal/loop"
 	"github.com/drover-project/drover/internal/model"
 	"github.com/drover-project/drover/internal/state"
 )
@@ -45,10 +46,7 @@ func newAutopilot(s *Server, term *consensus.Term) *autopilot {
 }
 
 func (a *autopilot) nudge() {
-	select {
-	case a.wake <- struct{}{}:
-	default:
-	}
+	loop.Wake(a.wake)
 }
 
 // run acts at each nudge, and gives announce the servers' addresses.

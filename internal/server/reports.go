@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/drover-project/drover/internal/consensus"
+	"github.com/drover-project/drover/internal/loop"
 	"github.com/drover-project/drover/internal/model"
 	"github.com/drover-project/drover/internal/state"
 )
@@ -36,10 +37,7 @@ func (r *reports) add(message nodeReports) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.queue = append(r.queue, message)
-	select {
-	case r.wake <- struct{}{}:
-	default:
-	}
+	loop.Wake(r.wake)
 }
 
 func (r *reports) run(ctx context.Context) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/drover-project/drover/internal/loop"
 )
 
 // Store holds the committed root, and wakes those who wait for it to change.
@@ -58,10 +60,7 @@ func (s *Store) Restore(root *Root) {
 
 func (s *Store) wake(topic Topic) {
 	for _, waiter := range s.waiters[topic] {
-		select {
-		case waiter <- struct{}{}:
-		default:
-		}
+		loop.Wake(waiter)
 	}
 }
 

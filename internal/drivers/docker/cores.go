@@ -10,6 +10,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/drover-project/drover/internal/drivers/cgroup"
+	"github.com/drover-project/drover/internal/loop"
 )
 
 // coresLabel marks a container that has no cores of its own.
@@ -35,10 +36,7 @@ func (d *docker) ShareCores(_ context.Context, cores []uint16) error {
 }
 
 func (s *sharedCores) wake() {
-	select {
-	case s.changed <- struct{}{}:
-	default:
-	}
+	loop.Wake(s.changed)
 }
 
 // cpuset is what a sharing container should have. One that has none gets none

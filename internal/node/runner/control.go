@@ -108,6 +108,7 @@ func (a *Alloc) RestartAll(noDelay bool) error {
 func (t *Task) Restart(reason string, failure bool) error { return t.restart(reason, failure, false) }
 
 func (t *Task) restart(reason string, failure, noDelay bool) error {
+	t.awaitStart()
 	t.alloc.mu.Lock()
 	defer t.alloc.mu.Unlock()
 	if !t.running() || t.stopping() {
@@ -138,6 +139,7 @@ func (t *Task) delayToStop() time.Duration {
 
 // Execer returns the means to run commands inside the task's current run.
 func (t *Task) Execer() (driver.Execer, error) {
+	t.awaitStart()
 	process := t.Running()
 	if process == nil {
 		return nil, t.notRunning()
@@ -151,6 +153,7 @@ func (t *Task) Execer() (driver.Execer, error) {
 
 // Signal sends the task a signal. The reason may be empty.
 func (t *Task) Signal(ctx context.Context, signal, reason string) error {
+	t.awaitStart()
 	process := t.Running()
 	if process == nil {
 		return t.notRunning()

@@ -19,10 +19,11 @@ func (r *renderer) note() string { return "templates/" + r.task.Name }
 
 // owe notes changed templates, and has the task told after their splay if it is running.
 func (r *renderer) owe(changed []int) {
+	t := r.task
+	t.awaitStart()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	t, before := r.task, len(r.owed)
-	templates, running := t.Config().Templates, t.Running() != nil
+	templates, running, before := t.Config().Templates, t.Running() != nil, len(r.owed)
 	for _, i := range changed {
 		// A task that is about to start will read the new file, but may have the old environment.
 		if templates[i].ChangeMode != model.ChangeModeNoop && (running || templates[i].Envvars) && !slices.Contains(r.owed, i) {

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/drover-project/drover/driver"
 	"github.com/drover-project/drover/internal/loop"
@@ -12,8 +13,10 @@ import (
 	"github.com/drover-project/drover/internal/node/store"
 )
 
-// Task is one task of an allocation. The methods in this file whose names are
-// not exported need the allocation's mutex.
+// A start that takes longer than this is still preparing, as by pulling an image, and has no process yet.
+const startPatience = 2 * time.Second
+
+// Task is one task of an allocation.
 type Task struct {
 	Name string
 	Dirs driver.Dirs // on the host
@@ -33,6 +36,7 @@ type Task struct {
 	kill    context.CancelFunc
 	ended   chan struct{} // closed while it is dead
 	process driver.Task   // while it is running
+	started chan struct{} // while the driver starts it; closed when the outcome is recorded
 	env     map[string]map[string]string
 	tokens  map[string]token  // by the identity's name
 	secrets map[string]string // what secret blocks have read, by reference; replaced whole
@@ -78,6 +82,20 @@ func (t *Task) Running() driver.Task {
 	return t.process
 }
 
+// awaitStart gives a start that is under way a moment to finish. A process prints, serves and
+// reads its files before its driver has told of it, and must not be taken for one that is not running.
+func (t *Task) awaitStart() {
+	t.alloc.mu.Lock()
+	started := t.started
+	t.alloc.mu.Unlock()
+	if started != nil {
+		select {
+		case <-started:
+		case <-time.After(startPatience):
+		}
+	}
+}
+
 // Life is for a step's background work. It lasts across restarts, and ends when
 // the task is killed or dead, or the node closes.
 func (t *Task) Life() context.Context {
@@ -102,6 +120,8 @@ func (t *Task) SetEnv(step string, vars map[string]string) {
 	}
 	t.env[step] = maps.Clone(vars)
 }
+
+// The rest of this file needs the allocation's mutex.
 
 func (t *Task) task() *model.Task { return t.alloc.group().Task(t.Name) }
 func (t *Task) running() bool     { return t.record.State.Phase == model.TaskRunning }

@@ -112,6 +112,7 @@ func (t *Task) start(life context.Context) (driver.Task, error) {
 	if err := life.Err(); err != nil {
 		return nil, err
 	}
+	defer t.markStarting()()
 	if t.remote() {
 		return t.startRemote(life, spec)
 	}
@@ -122,6 +123,19 @@ func (t *Task) start(life context.Context) (driver.Task, error) {
 	a.change(func() { t.recordStart(process, time.Now()) })
 	t.logger.Debug("task started")
 	return process, nil
+}
+
+// markStarting has callers of awaitStart wait until done is called.
+func (t *Task) markStarting() (done func()) {
+	t.alloc.mu.Lock()
+	defer t.alloc.mu.Unlock()
+	t.started = make(chan struct{})
+	return func() {
+		t.alloc.mu.Lock()
+		defer t.alloc.mu.Unlock()
+		close(t.started)
+		t.started = nil
+	}
 }
 
 // awaitTurn waits for the allocation's set-up, the group's lifecycle and any restart delay.
