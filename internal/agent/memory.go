@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"time"
 )
 
 // How far the heap may grow between collections, in percent of what is live.
@@ -14,6 +15,9 @@ const (
 	smallHeapPercent, largeHeapPercent, largeHeapBytes = 50, 100, 48 << 20
 	// One that no processor's cache holds takes longer for each byte.
 	hugeHeapPercent, hugeHeapBytes = 150, 128 << 20
+	// Each collection holds up a request or two. Under a light load, which goes this long
+	// without one, that matters more than a few MiB, so a small heap may grow further.
+	calmAfter, calmPercent, calmBytes = 100 * time.Millisecond, 150, 24 << 20
 	// Nearly all that is read from a snapshot stays, so to collect meanwhile would free nothing.
 	loadingPercent = 400
 )
@@ -27,37 +31,48 @@ func collectSeldom() (loaded func()) {
 	debug.SetGCPercent(loadingPercent)
 	return func() {
 		debug.SetGCPercent(largeHeapPercent)
-		pacing.Do(func() { pacer{percent: largeHeapPercent}.adjust() })
+		pacing.Do(func() { go pace() })
 	}
 }
 
 var pacing sync.Once
 
-// pacer suits the collector to the size of the heap.
-type pacer struct {
-	percent int    // by which the heap may grow
-	peak    uint64 // the largest that it has been allowed to get
+// pace sets the collector after each collection, for as long as the process lives.
+func pace() {
+	var peak uint64 // the largest that the heap has been allowed to get under load
+	current := uint64(largeHeapPercent)
+	allow := func(percent uint64) {
+		if percent != current { // each change stops the world
+			debug.SetGCPercent(int(percent))
+			current = percent
+		}
+	}
+	for {
+		collected := make(chan struct{})
+		runtime.AddCleanup(new(*int), func(c chan struct{}) { close(c) }, collected)
+		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(sample)
+		live := max(1, sample[0].Value.Uint64())
+		busy, calm := growth(live, peak)
+		peak = max(peak, live+live*busy/100)
+		allow(busy)
+		select {
+		case <-collected:
+		case <-time.After(calmAfter):
+			allow(calm)
+			<-collected
+		}
+	}
 }
 
-// adjust sets the collector now, and again after each collection.
-func (p pacer) adjust() {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	next := p.after(max(1, live[0].Value.Uint64()))
-	if next.percent != p.percent { // each change stops the world
-		debug.SetGCPercent(next.percent)
+// growth gives the percentages by which a heap with so many live bytes may grow, under load and without.
+func growth(live, peak uint64) (busy, calm uint64) {
+	if live >= hugeHeapBytes {
+		return hugeHeapPercent, hugeHeapPercent
 	}
-	runtime.AddCleanup(new(*int), pacer.adjust, next)
-}
-
-// after gives the pace for a heap of which so many bytes are live.
-func (p pacer) after(live uint64) pacer {
-	percent := uint64(hugeHeapPercent)
-	if live < hugeHeapBytes {
-		// Growing again to the goal of a busier time costs little memory, and makes fewer requests meet a collection.
-		spare := (max(p.peak, live) - live) * 100 / live
-		percent = min(max(smallHeapPercent, live*largeHeapPercent/largeHeapBytes, spare), largeHeapPercent)
-		percent -= percent % 10
-	}
-	return pacer{int(percent), max(p.peak, live+live*percent/100)}
+	// Growing again to the goal of a busier time costs little memory, and makes fewer requests meet a collection.
+	spare := (max(peak, live) - live) * 100 / live
+	busy = min(max(smallHeapPercent, live*largeHeapPercent/largeHeapBytes, spare), largeHeapPercent)
+	busy -= busy % 10
+	return busy, max(busy, min(calmPercent, calmBytes*100/live))
 }

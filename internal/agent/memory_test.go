@@ -9,17 +9,18 @@ import (
 func TestTheCollectorIsPacedByWhatIsLiveAndByThePeak(t *testing.T) {
 	const mib = 1 << 20
 	for _, c := range []struct {
-		name       string
-		peak, live uint64
-		want       pacer
+		name                   string
+		peak, live, busy, calm uint64
 	}{
-		{"a small heap", 0, 10 * mib, pacer{50, 15 * mib}},
-		{"a middling heap", 15 * mib, 40 * mib, pacer{80, 72 * mib}},
-		{"a large heap", 72 * mib, 100 * mib, pacer{100, 200 * mib}},
-		{"a huge heap", 200 * mib, 400 * mib, pacer{150, 1000 * mib}},
-		{"a little below the peak", 35 * mib, 20 * mib, pacer{70, 35 * mib}},
-		{"far below the peak, which gives memory back", 1000 * mib, 20 * mib, pacer{100, 1000 * mib}},
+		{"a small heap", 0, 10 * mib, 50, 150},
+		{"a heap that may grow by 24 MiB when calm", 0, 20 * mib, 50, 120},
+		{"a middling heap", 15 * mib, 40 * mib, 80, 80},
+		{"a large heap", 72 * mib, 100 * mib, 100, 100},
+		{"a huge heap", 200 * mib, 400 * mib, 150, 150},
+		{"a little below the peak", 35 * mib, 20 * mib, 70, 120},
+		{"far below the peak, which gives memory back", 1000 * mib, 30 * mib, 100, 100},
 	} {
-		assert.Equal(t, c.name, pacer{peak: c.peak}.after(c.live), c.want)
+		busy, calm := growth(c.live, c.peak)
+		assert.Equal(t, c.name, []uint64{busy, calm}, []uint64{c.busy, c.calm})
 	}
 }
