@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 )
 
@@ -32,6 +33,7 @@ func runTrial(ctx context.Context, opts options, p product, s scenario) (_ []fig
 	defer crash(nil)
 	ctx, cancel := context.WithTimeout(ctx, opts.timeout)
 	defer cancel()
+	syscall.Sync() // or this trial's syncs would pay for what the one before wrote and deleted
 	dir, err := os.MkdirTemp(opts.dir, "bench-"+p.name+"-")
 	if err != nil {
 		return nil, err
