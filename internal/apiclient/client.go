@@ -93,6 +93,9 @@ func (c *Client) Do(ctx context.Context, method, path string, query url.Values, 
 	if err == nil && out != nil {
 		err = json.Unmarshal(body, out)
 	}
+	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
+		err = fmt.Errorf("%w; it is not JSON, so see that the address is an agent's, without a path such as /ui", err)
+	}
 	if err != nil {
 		return reply, fmt.Errorf("reading the answer of %s to %s: %w", c.endpoint.shown, path, err)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -88,5 +89,13 @@ func TestTokenDoesNotFollowARedirectElsewhere(t *testing.T) {
 	defer server.Close()
 	if got, err := ask(t, &Client{Address: server.URL, Token: "token"}); err == nil {
 		t.Errorf("the other host was asked: %s", got)
+	}
+}
+
+func TestAPortForAgentsIsNamed(t *testing.T) {
+	for address, want := range map[string]bool{"http://a:4647": true, "https://a:4648/": true, "http://a:4646": false, "http://a:14647": false} {
+		e, err := newEndpoint(address, TLS{}, nil)
+		assert.NoError(t, err)
+		assert.Equal(t, address, strings.Contains(e.explain(io.EOF).Error(), "the API's is 4646"), want)
 	}
 }

@@ -1,6 +1,7 @@
 package apiclient
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -82,7 +83,14 @@ func (e *endpoint) explain(err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
-	return fmt.Errorf("calling %s: %w%s", e.shown, err, tlsAdvice(err))
+	return fmt.Errorf("calling %s: %w%s", e.shown, err, cmp.Or(e.portAdvice(), tlsAdvice(err)))
+}
+
+func (e *endpoint) portAdvice() string {
+	if strings.HasSuffix(e.base, ":4647") || strings.HasSuffix(e.base, ":4648") {
+		return "; that port is usually for other agents, and the API's is 4646"
+	}
+	return ""
 }
 
 func tlsAdvice(err error) string {

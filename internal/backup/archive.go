@@ -80,7 +80,7 @@ func (c *counter) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-var errFromNomad = errors.New("the snapshot was not taken by Drover, which cannot read Nomad's: register the jobs again instead")
+var errFromNomad = errors.New("the snapshot was not taken by Drover, which cannot read Nomad's: copy from a running Nomad with `drover import` instead")
 
 // Read returns the state in a snapshot, if all of the file is sound.
 func Read(from io.Reader) (meta Meta, root *state.Root, err error) {

@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -183,11 +184,22 @@ func (c *command) checkArgs(f flags, args []string) error {
 }
 
 func (s *session) report(err error) {
-	text := "Error: " + strings.TrimRight(err.Error(), "\n")
-	if _, ok := errors.AsType[*apiclient.UnreachableError](err); ok {
-		text += fmt.Sprintf("\nStart one with `%s agent -dev`, or set NOMAD_ADDR (or -address) to where yours listens.", s.program)
+	text := strings.TrimRight(err.Error(), "\n") + "\n" + s.advise(err)
+	_ = s.write(s.stderr, red, "Error: "+strings.TrimRight(text, "\n")) // there is nowhere else to say it
+}
+
+// advise gives the fix for an error that comes of how the agent was called.
+func (s *session) advise(err error) string {
+	_, unreachable := errors.AsType[*apiclient.UnreachableError](err)
+	switch status := apiclient.StatusOf(err); {
+	case unreachable:
+		return fmt.Sprintf("Start one with `%s agent -dev`, or set NOMAD_ADDR (or -address) to where yours listens.", s.program)
+	case status == http.StatusBadRequest && strings.Contains(err.Error(), "HTTP request to an HTTPS server"):
+		return "The agent uses TLS: set NOMAD_ADDR (or -address) to its address with https://."
+	case status == http.StatusForbidden && strings.Contains(err.Error(), "the token lacks") && s.api.Token == "":
+		return "No token was sent: set NOMAD_TOKEN (or -token)."
 	}
-	_ = s.write(s.stderr, red, text) // there is nowhere else to say it
+	return ""
 }
 
 // arg returns an optional argument, or "".

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"flag"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -114,6 +116,27 @@ func TestMistakesAreNamed(t *testing.T) {
 		_, stderr := run(t, tc.code, "", strings.Fields(tc.line)...)
 		mentions(t, stderr, tc.want)
 	}
+}
+
+func TestMistakesInCallingAnAgentAreNamed(t *testing.T) {
+	withoutAgent(t)
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasPrefix(r.URL.Path, "/ui") {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		_, _ = w.Write([]byte("Permission denied: the token lacks it"))
+	})
+	open, secure := httptest.NewServer(handler), httptest.NewTLSServer(handler)
+	defer open.Close()
+	defer secure.Close()
+	for address, want := range map[string]string{
+		open.URL: "No token was sent", open.URL + "/ui": "without a path", "http://" + secure.Listener.Addr().String(): "with https://",
+	} {
+		_, stderr := run(t, 1, "", "job", "status", "-address", address)
+		mentions(t, stderr, want)
+	}
+	_, stderr := run(t, 1, "", "job", "status", "-address", open.URL, "-token", "weak")
+	equal(t, stderr, "Error: Permission denied: the token lacks it (HTTP 403)\n")
 }
 
 const jobWithVariable = `

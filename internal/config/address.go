@@ -136,6 +136,11 @@ func (r *resolver) servers() {
 		r.warn("client.server_join.retry_interval", "has no effect in Drover: a node tries again within seconds")
 	}
 	r.Client.Servers = distinct(all)
+	for _, address := range r.Client.Servers {
+		if _, port, _ := net.SplitHostPort(address); port == strconv.Itoa(defaultHTTPPort) && r.Ports.RPC != defaultHTTPPort {
+			r.warn("client.servers", "has %s, which is usually an http port; a node needs its servers' rpc port, usually %d", address, defaultRPCPort)
+		}
+	}
 	if len(all) == 0 && !r.Server.Enabled && (!r.isSet("consul") || !r.Consul.ClientAutoJoin) {
 		r.warn("client.servers", "names no server, so this node cannot join a cluster, unless a Consul agent lists one")
 	}

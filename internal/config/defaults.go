@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-const defaultRPCPort = 4647
+const defaultHTTPPort, defaultRPCPort = 4646, 4647
 
 // Default returns the settings of an agent that has no config.
 func Default() *Config {
@@ -13,7 +13,7 @@ func Default() *Config {
 		Region:            "global",
 		Datacenter:        "dc1",
 		BindAddr:          "0.0.0.0",
-		Ports:             Ports{HTTP: 4646, RPC: defaultRPCPort, Serf: defaultSerfPort},
+		Ports:             Ports{HTTP: defaultHTTPPort, RPC: defaultRPCPort, Serf: defaultSerfPort},
 		LogLevel:          "INFO",
 		Limits:            Limits{HTTPMaxConnsPerClient: 100, HTTPSHandshakeTimeout: 5 * time.Second, RPCMaxConnsPerClient: 10_000, RPCHandshakeTimeout: 5 * time.Second},
 		LogRotateDuration: 24 * time.Hour,

@@ -95,9 +95,11 @@ func (r *resolver) folders() {
 	}
 	if r.Server.Enabled {
 		derive("server.data_dir", &r.Server.DataDir, "server")
+		r.warnOfNomad(r.Server.DataDir, "raft/raft.db")
 	}
 	if r.Client.Enabled {
 		derive("client.state_dir", &r.Client.StateDir, "client")
+		r.warnOfNomad(r.Client.StateDir, "state.db")
 		derive("client.alloc_dir", &r.Client.AllocDir, "alloc")
 	}
 	r.require(!missing, "data_dir", "must be set, in a file or with -data-dir, to the folder where the agent keeps its state")
@@ -106,6 +108,13 @@ func (r *resolver) folders() {
 		derive("plugin_dir", &r.PluginDir, "plugins")
 		derive("client.host_volumes_dir", &r.Client.HostVolumesDir, "host_volumes")
 		derive("client.host_volume_plugin_dir", &r.Client.HostVolumePluginDir, "host_volume_plugins")
+	}
+}
+
+// warnOfNomad is for a user who expects Nomad's jobs and tasks to be there, if the folder has a file that only Nomad writes.
+func (r *resolver) warnOfNomad(dir, file string) {
+	if _, err := os.Stat(filepath.Join(dir, file)); dir != "" && err == nil {
+		r.warn("data_dir", "holds Nomad's state in %s, which Drover does not read; choose another folder, and copy the jobs from a running Nomad with `drover import`", dir)
 	}
 }
 

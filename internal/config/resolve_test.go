@@ -148,3 +148,22 @@ plugin "p" { config { password = "hunter2" } }`))
 		assert.Equal(t, want, strings.Contains(string(text), want), true)
 	}
 }
+
+func TestAServersHTTPPortIsWarnedOf(t *testing.T) {
+	c := mustResolve(t, `client { servers = ["a:4646", "b:4647", "c:14646"] }`)
+	if len(c.Warnings) != 1 || !strings.Contains(c.Warnings[0], "1.hcl:1: client.servers has a:4646") {
+		t.Errorf("got %q", c.Warnings)
+	}
+}
+
+func TestNomadsDataFolderIsWarnedOf(t *testing.T) {
+	for file, want := range map[string]bool{"server/raft/raft.db": true, "client/state.db": true, "server/raft/peers.json": false, "client/node.db": false} {
+		c := Dev()
+		c.DataDir = t.TempDir()
+		path := filepath.Join(c.DataDir, file)
+		assert.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		assert.NoError(t, os.WriteFile(path, nil, 0o600))
+		assert.NoError(t, c.Resolve())
+		assert.Equal(t, "warned of "+file, strings.Contains(strings.Join(c.Warnings, ""), "drover import"), want)
+	}
+}

@@ -36,7 +36,8 @@ const (
 
 // The errors of a write that did not commit.
 var (
-	ErrNotLeader      = errors.New("No cluster leader: nothing was done; try again") //nolint:staticcheck // clients match Nomad's words
+	//nolint:staticcheck // clients match Nomad's words
+	ErrNotLeader      = errors.New("No cluster leader: nothing was done; try again, and if this lasts, see with `drover server members` whether enough servers are up")
 	ErrUnknownOutcome = errors.New("the leader stepped down or its disk failed during the write, which may or may not have been stored: read it back before you repeat it")
 )
 

@@ -37,6 +37,9 @@ var builtin = sync.OnceValue(func() map[string]driver.Plugin {
 	return plugins
 })
 
+// BuiltinNames lists Drover's own drivers, in no order.
+func BuiltinNames() []string { return slices.Collect(maps.Keys(builtin())) }
+
 // IsBuiltin reports whether a driver is one of Drover's own.
 func IsBuiltin(driverName string) bool {
 	_, ok := builtin()[driverName]

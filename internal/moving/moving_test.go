@@ -60,6 +60,7 @@ func TestDoubts(t *testing.T) {
 		{"exec", "git::https://${meta.host}:${meta.port}/repo", ""},
 		{"exec", "github.com/owner/repo", ""},
 		{"podman", "s3::https://example.com/b/k", `driver "podman"`},
+		{"raw-exec", "s3::https://example.com/b/k", `did you mean "raw_exec"?`},
 		{"exec", "hg::https://user:hidden@${meta.host}/repo", `"hg"`},
 		{"exec", "/etc/file", "must be a URL"},
 	} {
