@@ -34,6 +34,20 @@ func TestCommandsGiveTheCauseAndAFixThatCanBeMade(t *testing.T) {
 			return h.Differs("the variable is named", strings.Contains(h.CLI(t, c, 0, "job", "explain", "needy"), "nomad/jobs/needy"), true)
 		})
 	})
+	c.Case("scaling a stopped job says how to start it", func(t *testing.T) {
+		h.CLI(t, c, 0, "job", "run", "-detach", file(t, "idle", "", ""))
+		h.CLI(t, c, 0, "job", "stop", "-detach", "idle")
+		h.Mentions(t, h.CLI(t, c, 0, "job", "scale", "-detach", "idle", "2"), "job start idle")
+	})
+	c.Case("the plan of a forced drain does not promise batch work its end", func(t *testing.T) {
+		h.CLI(t, c, 0, "job", "run", "-detach", file(t, "long", `type = "batch"`, `config { run_for = "1h" }`))
+		node := c.WaitAllocs("long", "running", 1)[0].NodeID
+		out, _ := c.CLI("node", "drain", "-plan", "-force", node)
+		h.Mentions(t, out, "stops at once")
+	})
+	c.Case("deleting a volume names the other type", func(t *testing.T) {
+		h.Mentions(t, h.CLI(t, c, 1, "volume", "delete", "notes"), "-type host")
+	})
 	c.Case("a folder that no snapshot could be put in stops a server's start", func(t *testing.T) {
 		dir := filepath.Join(h.WriteFile(t, "file", ""), "below")
 		config := h.WriteFile(t, "agent.hcl", fmt.Sprintf("server { snapshots { dir = %q } }\nports {\n http = %d\n rpc = %d\n serf = %d\n}", dir, h.FreePort(t), h.FreePort(t), h.FreePort(t)))

@@ -1,5 +1,6 @@
 # Adds a line to a file each time that it is run, and prints them all. It needs an agent that runs as root.
 #   drover job run examples/volumes/notes.nomad.hcl
+#   drover job stop -purge notes   # before the next time, as a finished batch job that is unchanged does not run again
 
 job "notes" {
   type = "batch"

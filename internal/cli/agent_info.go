@@ -18,6 +18,7 @@ var agentInfo = command{
 	setup: func(s *session, f flags) action {
 		out := f.format()
 		return func([]string) error {
+			f.warnOfRegion("give another with -address")
 			self, err := get[api.AgentSelf](s, "/v1/agent/self", nil)
 			if err != nil {
 				return err

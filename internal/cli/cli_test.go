@@ -111,6 +111,9 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"eval delete", 1, "ID or filter"},
 		{"var get -json -out hcl a", 1, "another format"},
 		{"completion tcsh", 1, "bash, zsh or fish"},
+		{"acl token create -ttl 7d", 1, `"7d" for flag -ttl: give a number with the unit`},
+		{"agent-info -region eu", 1, "-region has no effect"},
+		{"monitor -region eu", 1, "add -server-id leader"},
 		{"alloc status xyz", 1, "hexadecimal"},
 	} {
 		_, stderr := run(t, tc.code, "", strings.Fields(tc.line)...)

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/drover-project/drover/internal/spelling"
 )
@@ -44,10 +46,19 @@ func (f flags) exclusive(names ...string) error {
 	return nil
 }
 
+var unparsed = regexp.MustCompile(`^(invalid value .* for flag -(\S+)): parse error$`)
+
 func (f flags) parse(args []string) error {
 	err := f.Parse(args)
 	if err == nil {
 		return nil
+	}
+	if found := unparsed.FindStringSubmatch(err.Error()); found != nil && f.Lookup(found[2]) != nil {
+		if getter, ok := f.Lookup(found[2]).Value.(flag.Getter); ok {
+			if _, isDuration := getter.Get().(time.Duration); isDuration {
+				return fmt.Errorf("%s: give a number with the unit s, m or h, such as 90s or 168h", found[1])
+			}
+		}
 	}
 	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
 	if !unknown {
@@ -88,6 +99,13 @@ func (f flags) common(local bool) error {
 		}
 	}
 	return nil
+}
+
+// warnOfRegion is for a command that asks the agent itself, which is where it is.
+func (f flags) warnOfRegion(instead string) {
+	if f.given("region") {
+		f.s.warn("-region has no effect, as this is about the agent that is called; %s", instead)
+	}
 }
 
 func (f flags) verbose() { f.BoolVar(&f.s.verbose, "verbose", false, "show whole IDs and more detail") }

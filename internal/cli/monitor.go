@@ -25,6 +25,9 @@ var monitorCommand = command{
 			if err != nil {
 				return err
 			}
+			if query.Get("node_id")+query.Get("server_id") == "" {
+				f.warnOfRegion("add -server-id leader or -node-id")
+			}
 			maps.Copy(query, monitorQuery(*level, *location))
 			query.Set("log_json", strconv.FormatBool(*asJSON))
 			body, err := s.api.Stream(s.ctx, "/v1/agent/monitor", query)

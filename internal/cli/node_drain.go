@@ -59,7 +59,7 @@ no work until: node eligibility -enable. With -plan the exit code is 2 if someth
 			case err != nil:
 				return err
 			case d.plan:
-				return s.planDrain(node, d.spec.IgnoreSystemJobs)
+				return s.planDrain(node, &d)
 			case d.monitor && !node.Drain:
 				s.printf("No drain strategy set")
 				return nil
@@ -135,8 +135,8 @@ func (s *session) setDrain(id model.NodeID, d *drainFlags) error {
 	return nil
 }
 
-func (s *session) planDrain(node *api.NodeStub, ignoreSystem bool) error {
-	moves, err := get[[]model.DrainMove](s, nodePath(node.ID)+"/drain/plan", url.Values{"ignore_system": {strconv.FormatBool(ignoreSystem)}})
+func (s *session) planDrain(node *api.NodeStub, d *drainFlags) error {
+	moves, err := get[[]model.DrainMove](s, nodePath(node.ID)+"/drain/plan", url.Values{"ignore_system": {strconv.FormatBool(d.spec.IgnoreSystemJobs)}})
 	if err != nil {
 		return err
 	} else if len(moves) == 0 {
@@ -146,7 +146,7 @@ func (s *session) planDrain(node *api.NodeStub, ignoreSystem bool) error {
 	t, stuck := newTable("Alloc ID", "Name", "Outcome"), 0
 	var reasons []string // one for each group
 	for _, move := range moves {
-		if t.add(s.short(move.AllocID), move.Name, s.describeMove(move)); move.Fate != model.FateNoRoom {
+		if t.add(s.short(move.AllocID), move.Name, s.describeMove(move, d.force)); move.Fate != model.FateNoRoom {
 			continue
 		}
 		if stuck++; move.Failure != nil && move.Failure.Explanation != nil {
@@ -164,13 +164,16 @@ func (s *session) planDrain(node *api.NodeStub, ignoreSystem bool) error {
 	return exitUnplaced
 }
 
-func (s *session) describeMove(move model.DrainMove) string {
+func (s *session) describeMove(move model.DrainMove, forced bool) string {
 	switch move.Fate {
 	case model.FateMoves:
 		return fmt.Sprintf("moves to %s (%s)", move.NodeName, s.short(move.NodeID))
 	case model.FateNoRoom:
 		return "does not fit on any other node"
 	case model.FateFinishes:
+		if forced {
+			return "stops at once, unfinished"
+		}
 		return "runs until it ends, or the deadline comes"
 	case model.FateStops:
 		return "stops, after the others"

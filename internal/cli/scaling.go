@@ -45,6 +45,9 @@ var jobScale = command{
 			if err != nil {
 				return fmt.Errorf("scaling job %q: %w", job.ID, err)
 			}
+			if job.Stop {
+				s.warn("the job is stopped, so nothing runs until: %s job start %s", s.program, shellWord(job.ID))
+			}
 			if *detach || reply.EvalID.IsZero() {
 				s.printf("Job scale successful")
 			}

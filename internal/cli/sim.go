@@ -17,7 +17,10 @@ import (
 var simNodes = command{
 	name:    "sim nodes",
 	summary: "Run hollow nodes, to put load on servers",
-	details: "Each node has its own connection, and reports its allocations as running without running them.",
+	details: "Each node has its own connection, and reports its allocations as running without running them.\n" +
+		"They offer only mock_driver. The file is a list of nodes such as\n" +
+		`{"Name": "n1", "Datacenter": "dc1", "CPU": 4000, "Cores": 2, "MemoryMB": 8192, "DiskMB": 50000},` + "\n" +
+		"which may also have a NodeClass, Attributes and Meta.",
 	example: "sim nodes -servers 127.0.0.1:4647 -spec nodes.json",
 	local:   true,
 	setup: func(s *session, f flags) action {

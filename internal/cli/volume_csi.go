@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/api"
+	"github.com/drover-project/drover/internal/apiclient"
 	"github.com/drover-project/drover/internal/config"
 	"github.com/drover-project/drover/internal/model"
 )
@@ -116,7 +117,9 @@ func deleteCSIVolume(s *session, id string, o *volumeFlags) error {
 		return fmt.Errorf("-force is for host volumes; to forget a CSI volume and keep its data, run: %s volume deregister -force %s", s.program, shellWord(id))
 	} else if err := s.sendSecrets(o.secrets); err != nil {
 		return err
-	} else if err := s.send(http.MethodDelete, csiVolumePath(id, "/delete"), nil); err != nil {
+	} else if err := s.send(http.MethodDelete, csiVolumePath(id, "/delete"), nil); apiclient.IsNotFound(err) {
+		return fmt.Errorf("deleting volume %q: %w; for a host volume, add -type host", id, err)
+	} else if err != nil {
 		return fmt.Errorf("deleting volume %q: %w", id, err)
 	}
 	s.printf("Successfully deleted volume %q!", id)

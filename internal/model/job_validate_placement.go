@@ -71,6 +71,14 @@ func (v *validator) checkConstraint(c *Constraint) {
 		v.fail("unsupported attribute %q; use ${attr.NAME}, ${meta.NAME} or one of %s%s",
 			c.LTarget, strings.Join(nodeTargets, ", "), didYouMean(c.LTarget, nodeTargets))
 	}
+	v.warnOfPlainText(c.LTarget, c.RTarget)
+}
+
+// warnOfPlainText is for a rule that names nothing of the node, and so is the same for all.
+func (v *validator) warnOfPlainText(attribute, value string) {
+	if attribute != "" && !strings.Contains(attribute+value, "${") {
+		v.warn("the attribute %.100q is plain text, the same on every node; write ${...} to name one of the node's", attribute)
+	}
 }
 
 // isNodeTarget reports whether target is plain text or names something that nodes can have.
@@ -101,6 +109,7 @@ func (v *validator) checkAffinity(a *Affinity) {
 	} else if !isNodeTarget(a.LTarget) {
 		v.warn("no node can have the attribute %q%s", a.LTarget, didYouMean(a.LTarget, nodeTargets))
 	}
+	v.warnOfPlainText(a.LTarget, a.RTarget)
 	if *a.Weight == 0 {
 		v.fail("Affinity weight cannot be zero; use 1 to 100 to prefer nodes, or -1 to -100 to avoid them")
 	} else if *a.Weight < -100 || *a.Weight > 100 {
@@ -114,6 +123,7 @@ func (v *validator) checkSpread(s *Spread) {
 	} else if !isNodeTarget(s.Attribute) {
 		v.warn("no node can have the attribute %q%s", s.Attribute, didYouMean(s.Attribute, nodeTargets))
 	}
+	v.warnOfPlainText(s.Attribute, "")
 	if *s.Weight < 1 || *s.Weight > 100 {
 		v.fail("Spread block must have a positive weight from 0 to 100; got %d", *s.Weight)
 	}

@@ -271,6 +271,12 @@ func (v *validator) checkTemplate(t *Template) {
 	if t.ChangeMode == ChangeModeScript && (t.ChangeScript == nil || t.ChangeScript.Command == "") {
 		v.fail("must specify change script configuration value when change mode is script; add change_script with a command")
 	}
+	if t.ChangeMode != ChangeModeSignal && t.ChangeSignal != "" {
+		v.warn(`change_signal has no effect, as change_mode is %q; set that to "signal"`, t.ChangeMode)
+	}
+	if t.ChangeMode != ChangeModeScript && t.ChangeScript != nil {
+		v.warn(`change_script has no effect, as change_mode is %q; set that to "script"`, t.ChangeMode)
+	}
 	notNegative(v, "splay", *t.Splay)
 	if _, err := strconv.ParseUint(t.Perms, 8, 12); err != nil {
 		v.fail(`Failed to parse %q as octal; write perms like "644"`, t.Perms)

@@ -112,3 +112,22 @@ func TestAScheduleThatNeverMatchesWarns(t *testing.T) {
 	assert.Equal(t, "findings", fmt.Sprint(problems, warnings),
 		`[] [periodic: "0 0 30 2 *" matches no time at all, so it launches nothing; check its days and ranges]`)
 }
+
+func TestASettingThatCanHaveNoEffectWarns(t *testing.T) {
+	const template = "'Templates': [{'DestPath': 'x', 'EmbeddedTmpl': 'x', %s}]"
+	for task, want := range map[string]string{
+		"'Affinities': [{'LTarget': 'meta.rack', 'Operand': '=', 'RTarget': 'a'}]":     `"meta.rack" is plain text`,
+		"'Constraints': [{'LTarget': 'meta.rack', 'Operand': 'distinct_property'}]":    `"meta.rack" is plain text`,
+		"'Constraints': [{'LTarget': 'a', 'Operand': '=', 'RTarget': '${meta.rack}'}]": "",
+		fmt.Sprintf(template, "'ChangeSignal': 'SIGHUP'"):                              `change_signal has no effect, as change_mode is "restart"`,
+		fmt.Sprintf(template, "'ChangeScript': {'Command': 'x'}"):                      "change_script has no effect",
+		fmt.Sprintf(template, "'ChangeMode': 'signal'"):                                "",
+	} {
+		_, warnings := jobWith(t, "", "", task).Validate(ValidationRules{})
+		if !strings.Contains(fmt.Sprint(warnings), want) || (len(warnings) == 0) != (want == "") {
+			t.Errorf("%s: got %q, want %q", task, warnings, want)
+		}
+	}
+	_, warnings := jobWith(t, "'Spreads': [{'Attribute': 'meta.rack'}]", "", "").Validate(ValidationRules{})
+	assert.Equal(t, "a spread is warned of", strings.Contains(fmt.Sprint(warnings), "is plain text"), true)
+}

@@ -67,7 +67,7 @@ func (q Inquiry) standing(d model.Dependency) (model.DependencyState, string) {
 		status := q.judge(model.Dependency{Job: child.Current.ID, Condition: d.Condition})
 		return status.State, "of its newest child, " + status.Detail
 	case d.Condition == model.ConditionComplete && !version.RunsToCompletion():
-		return model.DependencyFailed, fmt.Sprintf("it is a %s job, which never completes", version.Type)
+		return model.DependencyFailed, fmt.Sprintf(`it is a %s job, which never completes, so the condition must be "healthy"`, version.Type)
 	case job.Held():
 		for _, status := range q.All(version) {
 			if status.State.Broken() {

@@ -13,7 +13,7 @@ import (
 )
 
 // ErrUnknownToken refuses a secret that this server has no record of.
-var ErrUnknownToken = refuse(Forbidden, "Permission denied: ACL token not found: give the Secret ID of a token that has not been deleted")
+var ErrUnknownToken = refuse(Forbidden, "Permission denied: ACL token not found: give the Secret ID of a token that has not been deleted, and is of this region or global")
 
 // Grant says whose a secret is, and which policies it has. No secret is the anonymous caller's.
 func (s *Server) Grant(root *state.Root, secret string) (*acl.Grant, error) {

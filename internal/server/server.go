@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -80,6 +81,10 @@ func Open(opts Options) (_ *Server, err error) {
 		Dial: func(ctx context.Context, address string) (net.Conn, error) {
 			return opts.Dial.Open(ctx, address, link.ForRaft)
 		},
+	}
+	// What is above the server's folder is not private: tasks of any user pass through it to theirs.
+	if err := os.MkdirAll(filepath.Dir(s.config.DataDir), 0o711); err != nil {
+		return nil, fmt.Errorf("making data_dir: %w", err)
 	}
 	if dir := s.config.Snapshots.Dir; dir != "" {
 		if err := (backup.Folder{Dir: dir}).Prepare(); err != nil {

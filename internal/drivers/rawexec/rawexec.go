@@ -146,7 +146,7 @@ func findProgram(command string, dirs driver.Dirs) (string, error) {
 		return program, err
 	}
 	if program, err = exec.LookPath(command); err != nil {
-		return "", fmt.Errorf("command %q is not in the task's folder, nor a program on this node: %w", command, errors.Unwrap(err))
+		return "", fmt.Errorf("command %q is not in the task's folder, nor a program on this node: %w; any arguments belong in args", command, errors.Unwrap(err))
 	}
 	return filepath.Abs(program)
 }

@@ -60,7 +60,7 @@ func enter() error {
 	}
 	err = syscall.Exec(lookPath(&spec), spec.Args, spec.Env)
 	if errors.Is(err, syscall.ENOENT) && spec.Sandbox.Root != "" {
-		return errors.New("command \"" + spec.Path + "\", or the interpreter or loader that it needs, is neither in the task's folder nor in this node's chroot_env")
+		return errors.New("command \"" + spec.Path + "\", or the interpreter or loader that it needs, is neither in the task's folder nor in this node's chroot_env; any arguments belong in args")
 	}
 	return failed("running "+spec.Path, err)
 }

@@ -120,7 +120,10 @@ func forkExec(spec *Spec, files []uintptr, sys *syscall.SysProcAttr) (int, error
 		}
 	}
 	pid, err := syscall.ForkExec(spec.Path, spec.Args, &syscall.ProcAttr{Dir: spec.Dir, Env: spec.Env, Files: files, Sys: sys})
-	return pid, failed("running "+spec.Path+" in "+spec.Dir, err)
+	if err = failed("running "+spec.Path+" in "+spec.Dir, err); spec.SetUser && errors.Is(err, syscall.EACCES) {
+		err = errors.New(err.Error() + "; the task's user must be allowed to run that, and to enter every folder above both, data_dir too")
+	}
+	return pid, err
 }
 
 // failed says what was being done, if err is not nil.
