@@ -13,6 +13,8 @@ import (
 const (
 	writesPerPass = 512
 	readsPerWrite = 8
+	// A system job's pass also reads every node, and writes all over the index by node, each part of which it must copy.
+	systemWritesPerPass = 4096
 )
 
 // Outcome is what a pass leaves for its caller to do.
@@ -206,8 +208,13 @@ func (p *pass) load() {
 			}
 		}
 	}
-	if p.budget = writesPerPass + len(p.allocs)/readsPerWrite; p.job.IsGang() {
+	switch {
+	case p.job.IsGang():
 		p.budget = math.MaxInt
+	case p.job.OnEveryNode():
+		p.budget = systemWritesPerPass + len(p.allocs)/readsPerWrite
+	default:
+		p.budget = writesPerPass + len(p.allocs)/readsPerWrite
 	}
 }
 
