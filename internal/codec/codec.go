@@ -22,6 +22,9 @@ import (
 // Raw is a value that is already encoded.
 type Raw = cbor.RawMessage
 
+// Borrowed is bytes that are not copied when they are read, and so last only as long as the input.
+type Borrowed []byte
+
 const maxDepth = 256
 
 var (
@@ -78,7 +81,7 @@ func appendValue(data []byte, value any) ([]byte, error) {
 	return data, w.err
 }
 
-// Unmarshal decodes one value into an empty one. The result shares no memory with data.
+// Unmarshal decodes one value into an empty one. The result shares no memory with data, but for what is Borrowed.
 func Unmarshal(data []byte, value any) error {
 	if rest, ok := readByPlan(data, value); ok && len(rest) == 0 {
 		return nil

@@ -29,3 +29,17 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 		t.Errorf("got text %q, %d items, time %v and pointer %v", got.BadText, len(got.Many), got.Time, got.Zero)
 	}
 }
+
+func TestOnlyBorrowedBytesShareTheInput(t *testing.T) {
+	type message struct {
+		Borrowed Borrowed
+		Copied   []byte
+	}
+	data, err := Marshal(message{Borrowed("abc"), []byte("def")})
+	assert.NoError(t, err)
+	var got message
+	assert.NoError(t, Unmarshal(data, &got))
+	assert.Equal(t, "as read", got, message{Borrowed("abc"), []byte("def")})
+	clear(data)
+	assert.Equal(t, "once the input is cleared", got, message{Borrowed{0, 0, 0}, []byte("def")})
+}

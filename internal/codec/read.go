@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"hash/maphash"
 	"reflect"
+	"slices"
 	"sync"
 	"unsafe"
 )
@@ -98,7 +99,10 @@ func (r *reader) read(p *plan, at unsafe.Pointer) bool {
 		return ok
 	case byteList:
 		content, ok := r.content(majorBytes)
-		*(*[]byte)(at) = bytes.Clone(content)
+		if p.of != reflect.TypeFor[Borrowed]() {
+			content = bytes.Clone(content)
+		}
+		*(*[]byte)(at) = slices.Clip(content)
 		return ok
 	case byteArray:
 		content, ok := r.content(majorBytes)

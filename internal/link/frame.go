@@ -33,7 +33,8 @@ func recycle(buffer *bytes.Buffer) {
 // One goroutine may read while another writes.
 type framed struct {
 	net.Conn
-	in *bufio.Reader // nil while it rests
+	in   *bufio.Reader // nil while it rests
+	last *bytes.Buffer // from which the message last read may have borrowed
 }
 
 // Only the few sessions that are reading have a reader, so it can be large enough for most messages.
@@ -49,10 +50,18 @@ func (f *framed) reader() *bufio.Reader {
 
 // rest gives up the reader until the next read, unless it holds bytes.
 func (f *framed) rest() {
+	f.forgetLast()
 	if f.in != nil && f.in.Buffered() == 0 {
 		f.in.Reset(nil)
 		readers.Put(f.in)
 		f.in = nil
+	}
+}
+
+func (f *framed) forgetLast() {
+	if f.last != nil {
+		recycle(f.last)
+		f.last = nil
 	}
 }
 
@@ -71,7 +80,9 @@ func (f *framed) write(message any) error {
 	return err
 }
 
+// read decodes the next message. What that borrows lasts until the next read or rest.
 func (f *framed) read(message any, limit int) error {
+	f.forgetLast()
 	header, err := f.reader().Peek(4)
 	if err != nil {
 		return err
@@ -80,10 +91,9 @@ func (f *framed) read(message any, limit int) error {
 	if size > limit {
 		return fmt.Errorf("a message of %d bytes is over the limit of %d", size, limit)
 	}
-	buffer := buffers.Get().(*bytes.Buffer)
-	defer recycle(buffer)
+	f.last = buffers.Get().(*bytes.Buffer)
 	// The buffer grows with what arrives, not with what the peer announces.
-	frame := buffer.AvailableBuffer()
+	frame := f.last.AvailableBuffer()
 	for left := 4 + size; left > 0; {
 		step := min(left, max(maxPooledBytes, len(frame)))
 		frame = slices.Grow(frame, step)
@@ -92,6 +102,6 @@ func (f *framed) read(message any, limit int) error {
 		}
 		frame, left = frame[:len(frame)+step], left-step
 	}
-	*buffer = *bytes.NewBuffer(frame)
+	*f.last = *bytes.NewBuffer(frame)
 	return codec.Unmarshal(frame[4:], message)
 }

@@ -65,10 +65,10 @@ type assignment struct {
 	Removed  []model.AllocID     `cbor:"6,keyasint,omitempty"`
 }
 
-// encodedJob is encoded once for all the nodes that get it.
+// encodedJob is encoded once for all the nodes that get it, and decoded only by those that lack it.
 type encodedJob struct {
-	Ref  model.JobRef `cbor:"1,keyasint"`
-	Data []byte       `cbor:"2,keyasint"`
+	Ref  model.JobRef   `cbor:"1,keyasint"`
+	Data codec.Borrowed `cbor:"2,keyasint"`
 }
 
 func (j encodedJob) decode() (*model.Job, error) {
