@@ -58,6 +58,8 @@ require (
 	google.golang.org/grpc v1.85.0
 )
 
+require github.com/gofrs/flock v0.13.2
+
 require (
 	dario.cat/mergo v1.0.2 // indirect
 	github.com/BurntSushi/toml v1.5.0 // indirect

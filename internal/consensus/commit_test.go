@@ -21,6 +21,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/codec"
 	"github.com/drover-project/drover/internal/link/linktest"
@@ -196,7 +198,7 @@ func TestPeersFileGivesASurvivorItsQuorumBack(t *testing.T) {
 	r, term := startAlone(t, opts)
 	write(t, term, create("kept"))
 	_ = term.PutPeer(Peer{ID: NewMemory().ID, Address: "lost:1", Voter: true}) // it holds from when it is logged
-	if _, err := term.Write(t.Context(), state.KindNodePool, create("kept")); !errors.Is(err, ErrNotLeader) {
+	if _, err := term.Write(t.Context(), state.KindNodePool, create("kept")); !errors.Is(err, ErrNotLeader) || !strings.Contains(err.Error(), "`drover server members`") {
 		t.Fatalf("without a quorum, a write got %v", err)
 	}
 	assert.NoError(t, r.stop())
@@ -262,4 +264,27 @@ func TestGapsAreNoPausesWhileMoreIsExpected(t *testing.T) {
 	}
 	term.ExpectMore(false)
 	assert.Eventually(t, "the pause is told though no write follows", func() bool { return pauses.Load() == 1 })
+}
+
+func TestOfServersThatOpenOneFolderAtOnceOneIsLetIn(t *testing.T) {
+	t.Parallel()
+	dir, logs, errs := t.TempDir(), make([]Log, 3), make([]error, 3)
+	var opening sync.WaitGroup
+	for i := range logs {
+		opening.Go(func() {
+			logs[i].fsm = new(fsm)
+			errs[i] = logs[i].openDisk(Options{Dir: dir}, hclog.NewNullLogger())
+		})
+	}
+	opening.Wait()
+	refusals := slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+	assert.Equal(t, "refusals", len(refusals), len(logs)-1)
+	for _, err := range refusals {
+		assert.ErrorContains(t, err, "another agent is using it")
+	}
+	for i := range logs {
+		for _, closer := range logs[i].closers {
+			assert.NoError(t, closer.Close())
+		}
+	}
 }

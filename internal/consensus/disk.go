@@ -1,11 +1,16 @@
 package consensus
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	wal "github.com/hashicorp/raft-wal"
@@ -28,7 +33,11 @@ func (l *Log) openDisk(opts Options, logger hclog.Logger) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	if opts.files == nil {
+	held, err := lock(opts.Dir)
+	if err != nil {
+		return err
+	}
+	if l.closers = append(l.closers, held); opts.files == nil {
 		opts.files = walfs.New()
 	}
 	entries, err := openSegments(dir, opts.files, segmentBytes, logger)
@@ -39,6 +48,21 @@ func (l *Log) openDisk(opts Options, logger hclog.Logger) error {
 	l.stores.entries, l.stores.stable = &diskLog{WAL: entries, dir: dir, stop: l.fsm.stop}, entries
 	l.stores.snapshots, err = openSnapshots(opts.Dir, entries, logger)
 	return err
+}
+
+// lockPatience covers a server that was killed a moment ago and still holds the lock.
+const lockPatience = 5 * time.Second
+
+// lock keeps a second server out of the folder. For its own lock, raft-wal would wait without end.
+func lock(dir string) (io.Closer, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	defer cancel()
+	file := flock.New(filepath.Join(dir, "lock"))
+	_, err := file.TryLockContext(ctx, 10*time.Millisecond)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("another agent is using it; give each agent its own data_dir")
+	}
+	return file, err
 }
 
 // diskLog stops the server at the first write that fails. After a failed sync,

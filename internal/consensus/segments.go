@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
-	"path/filepath"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -12,18 +11,10 @@ import (
 	"github.com/hashicorp/raft-wal/metadb"
 	"github.com/hashicorp/raft-wal/segment"
 	"github.com/hashicorp/raft-wal/types"
-	"go.etcd.io/bbolt"
-	bberrors "go.etcd.io/bbolt/errors"
 )
-
-// lockPatience covers a server that was killed a moment ago and still holds the log.
-const lockPatience = 5 * time.Second
 
 // openSegments opens the files of the log, which are of the given size.
 func openSegments(dir string, files types.VFS, size int, logger hclog.Logger) (log *wal.WAL, err error) {
-	if inUse(dir) {
-		return nil, errors.New("another agent is using it; give each agent its own data_dir")
-	}
 	meta, filer := new(metadb.BoltMetaDB), segment.NewFiler(dir, &segmentFiles{VFS: files})
 	if err = finishRotation(dir, meta, filer); err == nil {
 		log, err = wal.Open(dir, wal.WithLogger(logger), wal.WithMetaStore(meta), wal.WithSegmentSize(size), wal.WithSegmentFiler(filer))
@@ -32,15 +23,6 @@ func openSegments(dir string, files types.VFS, size int, logger hclog.Logger) (l
 		return nil, errors.Join(err, meta.Close())
 	}
 	return log, nil
-}
-
-// inUse reports whether another process has the log open, for which raft-wal would wait without end.
-func inUse(dir string) bool {
-	db, err := bbolt.Open(filepath.Join(dir, metadb.FileName), 0, &bbolt.Options{ReadOnly: true, Timeout: lockPatience})
-	if err == nil {
-		_ = db.Close() // nothing was written
-	}
-	return errors.Is(err, bberrors.ErrTimeout)
 }
 
 // finishRotation mends what a crash leaves between the two steps that end a file of the log: an

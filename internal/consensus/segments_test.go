@@ -126,13 +126,3 @@ func TestLostElectionsDoNotFillTheDisk(t *testing.T) {
 	}
 	checkAndAppend(t, c)
 }
-
-func TestALogThatIsInUseIsRefused(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	first, err := openSegments(dir, walfs.New(), smallSegment, hclog.NewNullLogger())
-	assert.NoError(t, err)
-	defer first.Close()
-	_, err = openSegments(dir, walfs.New(), smallSegment, hclog.NewNullLogger())
-	assert.ErrorContains(t, err, "another agent is using it")
-}

@@ -82,19 +82,19 @@ func Open(opts Options) (_ *Server, err error) {
 			return opts.Dial.Open(ctx, address, link.ForRaft)
 		},
 	}
-	// What is above the server's folder is not private: tasks of any user pass through it to theirs.
-	if err := os.MkdirAll(filepath.Dir(s.config.DataDir), 0o711); err != nil {
-		return nil, fmt.Errorf("making data_dir: %w", err)
+	keyDir := ""
+	if opts.Memory == nil {
+		// What is above the server's folder is not private: tasks of any user pass through it to theirs.
+		if err := os.MkdirAll(filepath.Dir(s.config.DataDir), 0o711); err != nil {
+			return nil, fmt.Errorf("making data_dir: %w", err)
+		}
+		keyDir = s.config.DataDir
+		storage.Dir, storage.RecoveryDir = filepath.Join(s.config.DataDir, "drover-raft"), filepath.Join(s.config.DataDir, "raft")
 	}
 	if dir := s.config.Snapshots.Dir; dir != "" {
 		if err := (backup.Folder{Dir: dir}).Prepare(); err != nil {
 			return nil, fmt.Errorf("server.snapshots.dir must be a folder that this server can write in: %w", err)
 		}
-	}
-	keyDir := ""
-	if opts.Memory == nil {
-		keyDir = s.config.DataDir
-		storage.Dir, storage.RecoveryDir = filepath.Join(s.config.DataDir, "drover-raft"), filepath.Join(s.config.DataDir, "raft")
 	}
 	if s.ring, err = keyring.Open(keyDir); err != nil {
 		return nil, err
