@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/drover-project/drover/driver"
@@ -65,13 +67,14 @@ func (a *Alloc) forRunning(name string, act func(*Task) error) error {
 		}
 		return act(t)
 	}
-	var results []error
-	for _, t := range a.tasks {
-		if err := act(t); !errors.Is(err, ErrTaskNotRunning) {
-			results = append(results, err)
-		}
+	// Side by side, so that a task that is starting holds up no other.
+	var acts sync.WaitGroup
+	results := make([]error, len(a.tasks))
+	for i, t := range a.tasks {
+		acts.Go(func() { results[i] = act(t) })
 	}
-	if len(results) == 0 {
+	acts.Wait()
+	if results = slices.DeleteFunc(results, func(err error) bool { return errors.Is(err, ErrTaskNotRunning) }); len(results) == 0 {
 		return fmt.Errorf("%w: the allocation has none that is", ErrTaskNotRunning)
 	}
 	return errors.Join(results...)
@@ -108,7 +111,7 @@ func (a *Alloc) RestartAll(noDelay bool) error {
 func (t *Task) Restart(reason string, failure bool) error { return t.restart(reason, failure, false) }
 
 func (t *Task) restart(reason string, failure, noDelay bool) error {
-	t.awaitStart()
+	t.awaitStart(t.Life())
 	t.alloc.mu.Lock()
 	defer t.alloc.mu.Unlock()
 	if !t.running() || t.stopping() {
@@ -139,7 +142,7 @@ func (t *Task) delayToStop() time.Duration {
 
 // Execer returns the means to run commands inside the task's current run.
 func (t *Task) Execer() (driver.Execer, error) {
-	t.awaitStart()
+	t.awaitStart(t.Life())
 	process := t.Running()
 	if process == nil {
 		return nil, t.notRunning()
@@ -153,7 +156,7 @@ func (t *Task) Execer() (driver.Execer, error) {
 
 // Signal sends the task a signal. The reason may be empty.
 func (t *Task) Signal(ctx context.Context, signal, reason string) error {
-	t.awaitStart()
+	t.awaitStart(ctx)
 	process := t.Running()
 	if process == nil {
 		return t.notRunning()

@@ -20,7 +20,7 @@ func (r *renderer) note() string { return "templates/" + r.task.Name }
 // owe notes changed templates, and has the task told after their splay if it is running.
 func (r *renderer) owe(changed []int) {
 	t := r.task
-	t.awaitStart()
+	t.awaitStart(r.life)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	templates, running, before := t.Config().Templates, t.Running() != nil, len(r.owed)

@@ -21,7 +21,7 @@ func TestATaskIsOwedAChangeThatItsProcessMayHaveMissed(t *testing.T) {
 				task.alloc.change(func() { task.process = struct{ driver.Task }{} })
 				done()
 			})
-			r := &renderer{task: task, reacting: true}
+			r := &renderer{task: task, life: t.Context(), reacting: true}
 			r.owe([]int{0})
 			assert.Equal(t, "owed if the start ends after "+startEndsAfter.String(), r.owed, owed)
 		})

@@ -47,7 +47,8 @@ type Task struct {
 func newTask(a *Alloc, record *store.Task) *Task {
 	name := record.State.Name
 	t := &Task{
-		Name: name, Dirs: a.Dir.Task(name), alloc: a, logger: a.logger.With("task", name), record: record, kill: func() {},
+		Name: name, Dirs: a.Dir.Task(name), alloc: a, logger: a.logger.With("task", name), record: record,
+		life: context.Background(), kill: func() {},
 		wake: make(chan struct{}, 1), updated: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 	t.driver = a.host.Drivers[t.task().Driver]
@@ -84,13 +85,14 @@ func (t *Task) Running() driver.Task {
 
 // awaitStart gives a start that is under way a moment to finish. A process prints, serves and
 // reads its files before its driver has told of it, and must not be taken for one that is not running.
-func (t *Task) awaitStart() {
+func (t *Task) awaitStart(ctx context.Context) {
 	t.alloc.mu.Lock()
 	started := t.started
 	t.alloc.mu.Unlock()
 	if started != nil {
 		select {
 		case <-started:
+		case <-ctx.Done():
 		case <-time.After(startPatience):
 		}
 	}
