@@ -52,17 +52,21 @@ func pace() {
 		runtime.AddCleanup(new(*int), func(c chan struct{}) { close(c) }, collected)
 		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(sample)
-		live := max(1, sample[0].Value.Uint64())
-		busy, calm := growth(live, peak)
-		peak = max(peak, live+live*busy/100)
-		allow(busy)
-		select {
-		case <-collected:
-		case <-time.After(calmAfter):
-			allow(calm)
-			<-collected
-		}
+		peak = paceUntil(collected, max(1, sample[0].Value.Uint64()), peak, allow)
 	}
+}
+
+// paceUntil sets the collector for one cycle, and returns the new peak.
+func paceUntil(collected <-chan struct{}, live, peak uint64, allow func(percent uint64)) uint64 {
+	busy, calm := growth(live, peak)
+	allow(busy)
+	select {
+	case <-collected:
+	case <-time.After(calmAfter):
+		allow(calm)
+		<-collected
+	}
+	return max(peak, live+live*busy/100)
 }
 
 // growth gives the percentages by which a heap with so many live bytes may grow, under load and without.

@@ -2,6 +2,8 @@ package agent
 
 import (
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/drover-project/drover/internal/assert"
 )
@@ -9,18 +11,26 @@ import (
 func TestTheCollectorIsPacedByWhatIsLiveAndByThePeak(t *testing.T) {
 	const mib = 1 << 20
 	for _, c := range []struct {
-		name                   string
-		peak, live, busy, calm uint64
+		name                            string
+		peak, live, busy, calm, newPeak uint64
 	}{
-		{"a small heap", 0, 10 * mib, 50, 150},
-		{"a heap that may grow by 24 MiB when calm", 0, 20 * mib, 50, 120},
-		{"a middling heap", 15 * mib, 40 * mib, 80, 80},
-		{"a large heap", 72 * mib, 100 * mib, 100, 100},
-		{"a huge heap", 200 * mib, 400 * mib, 150, 150},
-		{"a little below the peak", 35 * mib, 20 * mib, 70, 120},
-		{"far below the peak, which gives memory back", 1000 * mib, 30 * mib, 100, 100},
+		{"a small heap", 0, 10 * mib, 50, 150, 15 * mib},
+		{"a heap that may grow by 24 MiB when calm", 0, 20 * mib, 50, 120, 30 * mib},
+		{"a middling heap", 15 * mib, 40 * mib, 80, 80, 72 * mib},
+		{"a large heap", 72 * mib, 100 * mib, 100, 100, 200 * mib},
+		{"a huge heap", 200 * mib, 400 * mib, 150, 150, 1000 * mib},
+		{"a little below the peak", 35 * mib, 20 * mib, 70, 120, 35 * mib},
+		{"far below the peak, which gives memory back", 1000 * mib, 20 * mib, 100, 120, 1000 * mib},
 	} {
-		busy, calm := growth(c.live, c.peak)
-		assert.Equal(t, c.name, []uint64{busy, calm}, []uint64{c.busy, c.calm})
+		for cycle, want := range map[time.Duration][]uint64{99 * time.Millisecond: {c.busy}, 101 * time.Millisecond: {c.busy, c.calm}} {
+			synctest.Test(t, func(t *testing.T) {
+				collected := make(chan struct{})
+				time.AfterFunc(cycle, func() { close(collected) })
+				var allowed []uint64
+				peak := paceUntil(collected, c.live, c.peak, func(percent uint64) { allowed = append(allowed, percent) })
+				assert.Equal(t, c.name+", for "+cycle.String(), allowed, want)
+				assert.Equal(t, c.name+": the peak", peak, c.newPeak)
+			})
+		}
 	}
 }
