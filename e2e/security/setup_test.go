@@ -62,6 +62,8 @@ func TestDroverSetupClusterWritesAClusterThatRunsAJob(t *testing.T) {
 	env := fmt.Sprintf(". '%s/cli/env.sh'", dir)
 	root := env + "; export NOMAD_TOKEN=" + h.Decode[api.ACLToken](t, eventually(env, "acl", "bootstrap", "-json")).SecretID
 	refused("Permission denied", env, "job", "status")
+	refused("no token was sent: set NOMAD_TOKEN", env, "job", "status")
+	refused("is of this region or global", env+"; export NOMAD_TOKEN=0f0f0f0f-0f0f-0f0f-0f0f-0f0f0f0f0f0f", "job", "status")
 	refused("certificate", root+"; unset NOMAD_CLIENT_CERT NOMAD_CLIENT_KEY", "job", "status")
 
 	eventually(root, "job", "run", "-detach", h.WriteFile(t, "app.hcl", h.Spec{ID: "app", Script: "echo it runs; exec sleep 3600"}.HCL()))

@@ -1,6 +1,7 @@
 package acl
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -179,10 +180,7 @@ func checkWord(setting config.Setting, word string, table map[string]string) err
 		return nil
 	}
 	known := append(slices.Sorted(maps.Keys(table)), deny)
-	if nearest, ok := spelling.Nearest(word[:min(len(word), maxPattern)], known); ok {
-		return setting.Errorf("has the invalid value %.50q; did you mean %q?", word, nearest)
-	}
-	return setting.Errorf("has the invalid value %.50q; it takes %s", word, strings.Join(known, ", "))
+	return setting.Errorf("has the invalid value %.50q%s", word, cmp.Or(spelling.Hint(word, known), "; it takes "+strings.Join(known, ", ")))
 }
 
 // Parser remembers the policies that it has read. Its zero value is ready.

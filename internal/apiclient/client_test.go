@@ -1,6 +1,8 @@
 package apiclient
 
 import (
+	"context"
+	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
@@ -97,5 +99,7 @@ func TestAPortForAgentsIsNamed(t *testing.T) {
 		e, err := newEndpoint(address, TLS{}, nil)
 		assert.NoError(t, err)
 		assert.Equal(t, address, strings.Contains(e.explain(io.EOF).Error(), "the API's is 4646"), want)
+		assert.ErrorContains(t, e.explain(x509.UnknownAuthorityError{}), "-ca-cert")
+		assert.Equal(t, address+", cancelled", strings.HasSuffix(e.explain(context.Canceled).Error(), "context canceled"), true)
 	}
 }

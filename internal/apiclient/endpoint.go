@@ -83,11 +83,11 @@ func (e *endpoint) explain(err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
-	return fmt.Errorf("calling %s: %w%s", e.shown, err, cmp.Or(e.portAdvice(), tlsAdvice(err)))
+	return fmt.Errorf("calling %s: %w%s", e.shown, err, cmp.Or(tlsAdvice(err), e.portAdvice(err)))
 }
 
-func (e *endpoint) portAdvice() string {
-	if strings.HasSuffix(e.base, ":4647") || strings.HasSuffix(e.base, ":4648") {
+func (e *endpoint) portAdvice(err error) string {
+	if !errors.Is(err, context.Canceled) && (strings.HasSuffix(e.base, ":4647") || strings.HasSuffix(e.base, ":4648")) {
 		return "; that port is usually for other agents, and the API's is 4646"
 	}
 	return ""

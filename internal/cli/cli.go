@@ -196,8 +196,6 @@ func (s *session) advise(err error) string {
 		return fmt.Sprintf("Start one with `%s agent -dev`, or set NOMAD_ADDR (or -address) to where yours listens.", s.program)
 	case status == http.StatusBadRequest && strings.Contains(err.Error(), "HTTP request to an HTTPS server"):
 		return "The agent uses TLS: set NOMAD_ADDR (or -address) to its address with https://."
-	case status == http.StatusForbidden && strings.Contains(err.Error(), "the token lacks") && s.api.Token == "":
-		return "No token was sent: set NOMAD_TOKEN (or -token)."
 	}
 	return ""
 }

@@ -133,7 +133,7 @@ func TestMistakesInCallingAnAgentAreNamed(t *testing.T) {
 	defer open.Close()
 	defer secure.Close()
 	for address, want := range map[string]string{
-		open.URL: "No token was sent", open.URL + "/ui": "without a path", "http://" + secure.Listener.Addr().String(): "with https://",
+		open.URL + "/ui": "without a path", "http://" + secure.Listener.Addr().String(): "with https://",
 	} {
 		_, stderr := run(t, 1, "", "job", "status", "-address", address)
 		mentions(t, stderr, want)

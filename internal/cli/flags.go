@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -46,19 +45,10 @@ func (f flags) exclusive(names ...string) error {
 	return nil
 }
 
-var unparsed = regexp.MustCompile(`^(invalid value .* for flag -(\S+)): parse error$`)
-
 func (f flags) parse(args []string) error {
 	err := f.Parse(args)
 	if err == nil {
 		return nil
-	}
-	if found := unparsed.FindStringSubmatch(err.Error()); found != nil && f.Lookup(found[2]) != nil {
-		if getter, ok := f.Lookup(found[2]).Value.(flag.Getter); ok {
-			if _, isDuration := getter.Get().(time.Duration); isDuration {
-				return fmt.Errorf("%s: give a number with the unit s, m or h, such as 90s or 168h", found[1])
-			}
-		}
 	}
 	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
 	if !unknown {
@@ -101,7 +91,7 @@ func (f flags) common(local bool) error {
 	return nil
 }
 
-// warnOfRegion is for a command that asks the agent itself, which is where it is.
+// warnOfRegion is for a command that the agent answers itself, and never passes on to another region.
 func (f flags) warnOfRegion(instead string) {
 	if f.given("region") {
 		f.s.warn("-region has no effect, as this is about the agent that is called; %s", instead)
@@ -112,6 +102,32 @@ func (f flags) verbose() { f.BoolVar(&f.s.verbose, "verbose", false, "show whole
 
 func (f flags) detach() *bool {
 	return f.Bool("detach", false, "print the evaluation's ID and exit, without following it")
+}
+
+// duration is a flag's value. The flag package's own refuses "7d" with no more than "parse error".
+type duration time.Duration
+
+func (d *duration) String() string { return time.Duration(*d).String() }
+
+func (d *duration) Set(text string) error {
+	value, err := time.ParseDuration(text)
+	if err != nil {
+		return errors.New("give a number with the unit s, m or h, such as 90s or 168h")
+	}
+	*d = duration(value)
+	return nil
+}
+
+// DurationVar takes the place of the flag package's.
+func (f flags) DurationVar(target *time.Duration, name string, initial time.Duration, usage string) {
+	*target = initial
+	f.Var((*duration)(target), name, usage)
+}
+
+// Duration takes the place of the flag package's.
+func (f flags) Duration(name string, initial time.Duration, usage string) *time.Duration {
+	f.DurationVar(&initial, name, initial, usage)
+	return &initial
 }
 
 // repeated declares a flag that may be given many times.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"fmt"
@@ -79,10 +80,7 @@ func (d *decoder) body(k key, v value, target reflect.Value) {
 }
 
 func suggest(name string, known []string) string {
-	if nearest, ok := spelling.Nearest(name, known); ok {
-		return fmt.Sprintf("; did you mean %q?", nearest)
-	}
-	return "; the keys here are " + strings.Join(known, ", ")
+	return cmp.Or(spelling.Hint(name, known), "; the keys here are "+strings.Join(known, ", "))
 }
 
 func (d *decoder) inert(k key, v value, rule inertKey) {

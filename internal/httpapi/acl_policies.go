@@ -31,7 +31,7 @@ func listPolicies(c *call) (list[*api.ACLPolicyStub], error) {
 func readPolicy(c *call) (*model.ACLPolicy, error) {
 	policy, err := readRow(c, state.Policies, "ACL policy")
 	if !c.rights.Management && !c.hasPolicy(c.subject()) {
-		return nil, denied(management, "")
+		return nil, c.denied(management, "")
 	}
 	return policy, err
 }
@@ -58,7 +58,7 @@ func readRoleByName(c *call) (*model.ACLRole, error) {
 
 func (c *call) showRole(role *model.ACLRole) (*model.ACLRole, error) {
 	if !c.seesRole(role) {
-		return nil, denied(management, "")
+		return nil, c.denied(management, "")
 	} else if role == nil {
 		return nil, notFound("ACL role", c.subject())
 	}

@@ -61,7 +61,7 @@ func tokenStub(root *state.Root, token *model.ACLToken) *model.ACLToken {
 func readToken(c *call) (*model.ACLToken, error) {
 	root := c.read(state.Tokens.Topic(c.subject()))
 	if own := c.rights.Token; !c.rights.Management && (own == nil || own.AccessorID != c.subject()) {
-		return nil, denied(management, "")
+		return nil, c.denied(management, "")
 	}
 	token := state.Tokens.Get(root, c.subject())
 	if token == nil {

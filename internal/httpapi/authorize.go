@@ -5,6 +5,7 @@ package httpapi
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -23,11 +24,15 @@ const anyName = allNamespaces
 var errACLsOff = badRequest("ACL support disabled: set acl { enabled = true } in every agent's config")
 
 // denied begins with the words that clients look for.
-func denied(needs capability, name string) error {
-	if name == "" || name == anyName {
-		return failure(http.StatusForbidden, "Permission denied: the token lacks %s", needs)
+func (c *call) denied(needs capability, name string) error {
+	lacking := string(needs)
+	if name != "" && name != anyName {
+		lacking += fmt.Sprintf(" on %.200q", name)
 	}
-	return failure(http.StatusForbidden, "Permission denied: the token lacks %s on %.200q", needs, name)
+	if c.token == "" {
+		return failure(http.StatusForbidden, "Permission denied: this needs %s, and no token was sent: set NOMAD_TOKEN, -token or the X-Nomad-Token header", lacking)
+	}
+	return failure(http.StatusForbidden, "Permission denied: the token lacks %s", lacking)
 }
 
 // authorize gives the call its rights, and refuses it unless they allow its route.
@@ -77,7 +82,7 @@ func (c *call) checkRoute(r *acl.Rights) error {
 		return nil
 	}
 	if name := c.scope(); !holds(r, c.route.needs, name) {
-		return denied(c.route.needs, name)
+		return c.denied(c.route.needs, name)
 	}
 	return nil
 }
@@ -203,7 +208,7 @@ func (c *call) insist(d demand) error {
 func (c *call) require(needs capability, name string) error {
 	return c.insist(func(r *acl.Rights) error {
 		if !holds(r, needs, name) {
-			return denied(needs, name)
+			return c.denied(needs, name)
 		}
 		return nil
 	})
@@ -226,7 +231,7 @@ func (c *call) requireAny(needs ...capability) error {
 		if slices.ContainsFunc(needs, func(one capability) bool { return holds(r, one, c.reach(one)) }) {
 			return nil
 		}
-		return denied(needs[0], c.reach(needs[0]))
+		return c.denied(needs[0], c.reach(needs[0]))
 	})
 }
 
@@ -234,7 +239,7 @@ func (c *call) requireAny(needs ...capability) error {
 func (c *call) requireVariable(operation acl.Capability, path string) error {
 	return c.insist(func(r *acl.Rights) error {
 		if !r.AllowsVariable(operation, c.namespace(), path) {
-			return denied(operation, path)
+			return c.denied(operation, path)
 		}
 		return nil
 	})

@@ -33,7 +33,7 @@ func listVisibleQuotas[Item any](c *call, root *state.Root, render func(*model.Q
 func (c *call) findQuota(root *state.Root) (*model.Quota, error) {
 	err := c.insist(func(r *acl.Rights) error {
 		if !seesQuota(r, root, c.subject()) {
-			return denied(readQuotas, "")
+			return c.denied(readQuotas, "")
 		}
 		return nil
 	})

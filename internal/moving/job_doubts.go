@@ -26,11 +26,8 @@ func Doubts(job *model.Job, nodes func() ([]*api.NodeStub, error)) (doubts []str
 				doubts = append(doubts, fmt.Sprintf("group %q, task %q: ", group.Name, task.Name)+fmt.Sprintf(format, args...))
 			}
 			if !drivers.IsBuiltin(task.Driver) && !offered(task.Driver) {
-				advice := "Nomad's driver plugins do not run on Drover"
-				if nearest, ok := spelling.Nearest(task.Driver, drivers.BuiltinNames()); ok {
-					advice = fmt.Sprintf("did you mean %q? If not: %s", nearest, advice)
-				}
-				doubt("driver %q is not built in, and no node is seen to have it; %s", task.Driver, advice)
+				doubt("driver %q is not built in, and no node is seen to have it (Nomad's driver plugins do not run on Drover)%s",
+					task.Driver, spelling.Hint(task.Driver, drivers.BuiltinNames()))
 			}
 			for i, a := range task.Artifacts {
 				if err := artifact.CheckSource(a.GetterSource); err != nil {

@@ -72,6 +72,14 @@ func TestABrokenDependencyIsReportedDownTheChainAndCanBeMended(t *testing.T) {
 	w.expectLive("c:1")
 }
 
+func TestWaitingForAServiceToCompleteIsExplained(t *testing.T) {
+	w := worldOf(t, 1)
+	w.submit("db", group("g", 1, task(1)))
+	w.submit("web", after("db", "complete"), group("g", 1, task(1)))
+	w.expectWait("web", model.DependencyFailed)
+	w.expectExplained("web", `it is a service job, which never completes, so the condition must be "healthy"`)
+}
+
 func TestADependentThatRunsIsKeptUpAndOnlyItsNewTasksWait(t *testing.T) {
 	w := worldOf(t, 2)
 	web := func(count, release int) { w.submit("web", after("db", "healthy"), group("g", count, task(release))) }

@@ -1,7 +1,10 @@
 // Package spelling finds the word that a user probably meant.
 package spelling
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // longest bounds the work on a word that nobody typed by hand.
 const longest = 256
@@ -30,6 +33,14 @@ func Nearest(word string, known []string) (string, bool) {
 		}
 	}
 	return best, fewest <= limit
+}
+
+// Hint ends an error about word with a question about the Nearest one, or else is empty.
+func Hint(word string, known []string) string {
+	if nearest, ok := Nearest(word, known); ok {
+		return fmt.Sprintf("; did you mean %q?", nearest)
+	}
+	return ""
 }
 
 // distance counts the insertions, deletions, replacements and swaps of

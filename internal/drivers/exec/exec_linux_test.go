@@ -109,6 +109,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	r := newRig(t, Plugin(), driver.Setup{})
 	for config, want := range map[string]string{
 		`{"command":"no-such-program"}`:               "chroot_env",
+		`{"command":"echo hello"}`:                    "any arguments belong in args",
 		`{"command":"true","cap_add":["sys_admin"]}`:  "allow_caps",
 		`{"command":"true","cap_drop":["flying"]}`:    "flying",
 		`{"command":"true","pid_mode":"shared"}`:      "pid_mode",

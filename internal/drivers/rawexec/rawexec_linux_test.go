@@ -62,6 +62,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	for _, tc := range []struct{ plugin, config, user, want string }{
 		{``, `{"command":"true"}`, "", "disabled"},
 		{enabled, `{"command":"no-such-program"}`, "", "no-such-program"},
+		{enabled, `{"command":"echo hello"}`, "", "any arguments belong in args"},
 		{enabled, `{"command":"true"}`, "no-such-user", "no-such-user"},
 		{enabled, `{"command":"true","work_dir":"here"}`, "", "absolute"},
 		{enabled, `{"command":"true","oom_score_adj":-1}`, "", "oom_score_adj"},
