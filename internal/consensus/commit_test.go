@@ -250,6 +250,26 @@ func TestAPauseInTheWritesIsUsedForASnapshot(t *testing.T) {
 	})
 }
 
+func TestASlowCommitIsNoPause(t *testing.T) {
+	t.Parallel()
+	disk := newWatchedDisk()
+	r, term := startAlone(t, Options{Dir: t.TempDir(), files: disk})
+	write(t, term, create("a"))
+	pauseIsUsed := func() bool {
+		r.fsm.useLull()
+		r.fsm.mu.Lock()
+		defer r.fsm.mu.Unlock()
+		return r.fsm.sinceSnapshot == 0
+	}
+	released := make(chan struct{})
+	disk.beforeSync.Store(new(func() error { <-released; return nil }))
+	receipt := term.Submit(state.KindNodePool, create("b"))
+	assert.Equal(t, "a snapshot amid the commit", pauseIsUsed(), false)
+	close(released)
+	assert.NoError(t, receipt.Wait(t.Context()))
+	assert.Eventually(t, "a snapshot after it", pauseIsUsed)
+}
+
 func TestGapsAreNoPausesWhileMoreIsExpected(t *testing.T) {
 	t.Parallel()
 	_, term := startAlone(t, Options{Dir: t.TempDir()})

@@ -44,6 +44,7 @@ type fsm struct {
 	snapshotAfter int64
 	sinceSnapshot int64
 	lull          *time.Timer  // runs while a snapshot would be worth taking if no entry came
+	writing       atomic.Bool  // this server leads, and has writes that are not yet committed
 	lastSnapshot  atomic.Int64 // its size
 }
 
@@ -137,7 +138,9 @@ func (f *fsm) noteGrowth(bytes int64) {
 func (f *fsm) useLull() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.staged == nil {
+	if f.writing.Load() { // commits are far apart because the server is busy
+		f.lull.Reset(lullLength)
+	} else if f.staged == nil {
 		f.askForSnapshot()
 	}
 }

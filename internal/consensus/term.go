@@ -176,6 +176,7 @@ func (t *Term) enqueue(tx *state.Tx) {
 	t.gathered.Write(t.txEncoded.Bytes())
 	t.newest.txs = append(t.newest.txs, tx)
 	t.head = tx.Root
+	t.log.fsm.writing.Store(true)
 }
 
 // endGathering gives the newest entry a copy of its data, since Raft keeps that.
@@ -238,6 +239,7 @@ func (t *Term) dequeue() (*entry, func([]*state.Tx)) {
 	for len(t.queue) == 0 && t.expecting && !t.ended {
 		t.changed.Wait()
 	}
+	t.log.fsm.writing.Store(len(t.queue) > 0)
 	if onPause := t.onPause; len(t.queue) == 0 && onPause != nil {
 		t.mu.Unlock()
 		onPause()
@@ -281,6 +283,7 @@ func (t *Term) end() {
 		close(t.over)
 	}
 	t.queue, t.ended = nil, true
+	t.log.fsm.writing.Store(false)
 	t.changed.Broadcast()
 }
 

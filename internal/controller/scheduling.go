@@ -176,6 +176,7 @@ func (s *Scheduling) Run(ctx context.Context) {
 			}
 			key = t.key
 			more, failure = s.pass(tx, t)
+			more = more || s.nextAddsToNews(tx)
 			return failure
 		})
 		s.term.ExpectMore(more)
@@ -189,6 +190,13 @@ func (s *Scheduling) Run(ctx context.Context) {
 			sleep(ctx, s.wake, until)
 		}
 	}
+}
+
+// nextAddsToNews reports whether a pass has news for nodes, and the next may well have more for each of them.
+func (s *Scheduling) nextAddsToNews(tx *state.Tx) bool {
+	key, _, queued := s.queue.first()
+	_, everyNode := s.everyNode[key]
+	return queued && everyNode && s.scopes[key] == nil && state.Allocs.Changes(tx) != nil
 }
 
 // turn is a pass that is due.
