@@ -23,6 +23,7 @@ require (
 	github.com/fsnotify/fsnotify v1.9.0
 	github.com/fxamacker/cbor/v2 v2.10.0
 	github.com/go-jose/go-jose/v4 v4.1.9
+	github.com/gofrs/flock v0.13.2
 	github.com/hashicorp/consul-template v0.41.1
 	github.com/hashicorp/consul/api v1.34.5
 	github.com/hashicorp/cronexpr v1.1.3
@@ -57,8 +58,6 @@ require (
 	golang.org/x/term v0.49.0
 	google.golang.org/grpc v1.85.0
 )
-
-require github.com/gofrs/flock v0.13.2
 
 require (
 	dario.cat/mergo v1.0.2 // indirect

@@ -37,7 +37,8 @@ func (l *Log) openDisk(opts Options, logger hclog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if l.closers = append(l.closers, held); opts.files == nil {
+	l.closers = append(l.closers, held)
+	if opts.files == nil {
 		opts.files = walfs.New()
 	}
 	entries, err := openSegments(dir, opts.files, segmentBytes, logger)

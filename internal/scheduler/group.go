@@ -154,7 +154,11 @@ func (g *groupPass) start(s start) {
 	}
 	g.turnTo(s)
 	n, o, victims, found := g.choose(s)
-	if found && g.spend() {
+	spend := g.spend
+	if s.previous == nil && len(victims) == 0 {
+		spend = g.spendOnFresh
+	}
+	if found && spend() {
 		g.place(s, n, o, victims)
 		return
 	}

@@ -13,8 +13,9 @@ import (
 const (
 	writesPerPass = 512
 	readsPerWrite = 8
-	// A system job's pass also reads every node, and writes all over the index by node, each part of which it must copy.
-	systemWritesPerPass = 4096
+	// A system job's pass also reads every node, so it may place this many besides. They must displace
+	// nothing: an allocation that has run carries its events, and so many of those could overfill a transaction.
+	freshPerSystemPass = 4096
 )
 
 // Outcome is what a pass leaves for its caller to do.
@@ -85,6 +86,7 @@ type pass struct {
 	allocs    []*model.Allocation // the job's, with those placed so far
 	stopped   map[model.AllocID]bool
 	budget    int                   // of writes; below zero, work is left for another pass
+	fresh     int                   // placements that were not charged to the budget
 	displaced bool                  // a live allocation has given way, to a new one or to a drain
 	again     bool                  // what it placed lets another pass do more
 	moves     bool                  // some allocation has an order from a rebalance
@@ -208,13 +210,8 @@ func (p *pass) load() {
 			}
 		}
 	}
-	switch {
-	case p.job.IsGang():
+	if p.budget = writesPerPass + len(p.allocs)/readsPerWrite; p.job.IsGang() {
 		p.budget = math.MaxInt
-	case p.job.OnEveryNode():
-		p.budget = systemWritesPerPass + len(p.allocs)/readsPerWrite
-	default:
-		p.budget = writesPerPass + len(p.allocs)/readsPerWrite
 	}
 }
 
@@ -224,6 +221,15 @@ func (p *pass) spend() bool {
 		p.budget--
 	}
 	return p.budget >= 0
+}
+
+// spendOnFresh is spend for an allocation that follows and evicts no other.
+func (p *pass) spendOnFresh() bool {
+	if p.job.OnEveryNode() && p.fresh < freshPerSystemPass && p.budget >= 0 {
+		p.fresh++
+		return true
+	}
+	return p.spend()
 }
 
 type groupVersion struct {

@@ -9,14 +9,14 @@ import (
 )
 
 func TestALargeJobIsPlacedInBoundedPasses(t *testing.T) {
-	const nodes = systemWritesPerPass + 100
+	const nodes = freshPerSystemPass + writesPerPass + 100
 	for name, c := range map[string]struct {
 		kind   string
 		count  int
 		placed []int // after each pass
 	}{
 		"batch":  {batch, writesPerPass + 100, []int{writesPerPass, writesPerPass + 100}},
-		"system": {`type = "system"`, 1, []int{systemWritesPerPass, nodes}},
+		"system": {`type = "system"`, 1, []int{nodes - 100, nodes}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := worldOf(t, 1)
@@ -33,6 +33,14 @@ func TestALargeJobIsPlacedInBoundedPasses(t *testing.T) {
 				placed = append(placed, state.Allocs.Len(w.root))
 			}
 			assert.Equal(t, "placed", placed, c.placed)
+
+			stopped := new(*job)
+			stopped.Stop = true
+			w.write(func(tx *state.Tx) { tx.Evaluate(tx.PutJob(stopped).Key(), model.TriggerRegister, 0) })
+			w.write(func(tx *state.Tx) {
+				Schedule(tx, w.fleet, job.Key(), nil)
+				assert.Equal(t, "stopped in one pass", len(state.Allocs.Changes(tx)), writesPerPass+placed[1]/readsPerWrite)
+			})
 		})
 	}
 }
