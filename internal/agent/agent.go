@@ -9,6 +9,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/drover-project/drover/internal/agentlog"
 	"github.com/drover-project/drover/internal/auditlog"
@@ -48,7 +49,7 @@ type Agent struct {
 
 // Start returns once the agent listens. Its config has been resolved.
 func Start(cfg *config.Config, logger *slog.Logger) (*Agent, error) {
-	unmapStartupPages() // before the state is loaded, which is a restart's peak
+	go unmapStartupPages() // while the state is loaded, which is a restart's peak
 	defer collectSeldom()()
 	a := &Agent{config: cfg, logger: agentlog.Tap(logger), failed: make(chan error, 1)}
 	for _, start := range []func() error{a.loadTLS, a.loadConsul, a.listen, a.openAudit, a.startServer, a.startNode, a.startAPI, a.startDNS, a.startConsul} {
@@ -56,7 +57,8 @@ func Start(cfg *config.Config, logger *slog.Logger) (*Agent, error) {
 			return nil, errors.Join(err, a.Close())
 		}
 	}
-	unmapStartupPages() // and what the starts themselves have touched
+	// And what the starts themselves have touched, but not in the way of the first request or task.
+	time.AfterFunc(calmAfter, unmapStartupPages)
 	return a, nil
 }
 

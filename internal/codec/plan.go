@@ -23,6 +23,8 @@ type plan struct {
 	key    *plan // of a map
 	elem   *plan // of a map, a list or a pointer
 	fields []field
+	// borrowed is set for a byteList that is not copied when it is read.
+	borrowed bool
 }
 
 type shape uint8
@@ -94,17 +96,24 @@ func (p *plan) largest() uint64 {
 	return math.MaxUint64 >> (64 - 8*p.size)
 }
 
-var plans sync.Map // by reflect.Type, each complete
+var (
+	plans    sync.Map // by reflect.Type, each complete
+	planning sync.Mutex
+	allBegun = planner{}
+)
 
 func planOf(t reflect.Type) *plan {
-	p, ok := plans.Load(t)
-	if !ok {
-		p, _ = plans.LoadOrStore(t, planner{}.plan(t))
+	if p, ok := plans.Load(t); ok {
+		return p.(*plan)
 	}
-	return p.(*plan)
+	planning.Lock()
+	defer planning.Unlock()
+	p := allBegun.plan(t)
+	plans.Store(t, p)
+	return p
 }
 
-// planner holds the plans under way, since a type may contain itself.
+// planner holds the plans under way too, since a type may contain itself.
 type planner map[reflect.Type]*plan
 
 func (begun planner) plan(t reflect.Type) *plan {
@@ -127,7 +136,7 @@ func (begun planner) plan(t reflect.Type) *plan {
 	case kind == reflect.Array && t.Elem().Kind() == reflect.Uint8:
 		p.shape = byteArray
 	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
-		p.shape = byteList
+		p.shape, p.borrowed = byteList, t == reflect.TypeFor[Borrowed]()
 	case kind == reflect.Slice:
 		p.shape = list
 		p.elem = begun.plan(t.Elem())
@@ -157,7 +166,8 @@ func judgesZero(t reflect.Type) bool {
 type zeroer interface{ IsZero() bool }
 
 func has[Methods any](t reflect.Type) bool {
-	return reflect.PointerTo(t).Implements(reflect.TypeFor[Methods]())
+	// To make the type of a pointer is slow, and one to a type with no name has methods only by embedding.
+	return (t.PkgPath() != "" || t.Kind() == reflect.Struct) && reflect.PointerTo(t).Implements(reflect.TypeFor[Methods]())
 }
 
 // addFields reports false if the struct needs any of the library's rarer rules.

@@ -99,7 +99,7 @@ func (r *reader) read(p *plan, at unsafe.Pointer) bool {
 		return ok
 	case byteList:
 		content, ok := r.content(majorBytes)
-		if p.of != reflect.TypeFor[Borrowed]() {
+		if !p.borrowed {
 			content = bytes.Clone(content)
 		}
 		*(*[]byte)(at) = slices.Clip(content)
