@@ -50,7 +50,7 @@ type Agent struct {
 // Start returns once the agent listens. Its config has been resolved.
 func Start(cfg *config.Config, logger *slog.Logger) (*Agent, error) {
 	go unmapStartupPages() // while the state is loaded, which is a restart's peak
-	defer collectSeldom()()
+	defer collectSeldom(cfg.Server.Enabled)()
 	a := &Agent{config: cfg, logger: agentlog.Tap(logger), failed: make(chan error, 1)}
 	for _, start := range []func() error{a.loadTLS, a.loadConsul, a.listen, a.openAudit, a.startServer, a.startNode, a.startAPI, a.startDNS, a.startConsul} {
 		if err := start(); err != nil {

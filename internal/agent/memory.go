@@ -16,7 +16,7 @@ const (
 	// One that no processor's cache holds takes longer for each byte.
 	hugeHeapPercent, hugeHeapBytes = 150, 128 << 20
 	// Each collection holds up a request or two. Under a light load, which goes this long
-	// without one, that matters more than a few MiB, so a small heap may grow further.
+	// without one, that matters more than a few MiB, so a server's small heap may grow further.
 	calmAfter, calmPercent, calmBytes = 100 * time.Millisecond, 150, 24 << 20
 	// Nearly all that is read from a snapshot stays, so to collect meanwhile would free nothing.
 	loadingPercent = 400
@@ -24,21 +24,21 @@ const (
 
 // collectSeldom suits the collector to an agent that loads its state, until the function
 // that it returns is called. If $GOGC is set, that stands instead.
-func collectSeldom() (loaded func()) {
+func collectSeldom(server bool) (loaded func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
 	debug.SetGCPercent(loadingPercent)
 	return func() {
 		debug.SetGCPercent(largeHeapPercent)
-		pacing.Do(func() { go pace() })
+		pacing.Do(func() { go pace(server) })
 	}
 }
 
 var pacing sync.Once
 
 // pace sets the collector after each collection, for as long as the process lives.
-func pace() {
+func pace(server bool) {
 	var peak uint64 // the largest that the heap has been allowed to get under load
 	current := uint64(largeHeapPercent)
 	allow := func(percent uint64) {
@@ -52,13 +52,16 @@ func pace() {
 		runtime.AddCleanup(new(*int), func(c chan struct{}) { close(c) }, collected)
 		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(sample)
-		peak = paceUntil(collected, max(1, sample[0].Value.Uint64()), peak, allow)
+		peak = paceUntil(collected, max(1, sample[0].Value.Uint64()), peak, server, allow)
 	}
 }
 
 // paceUntil sets the collector for one cycle, and returns the new peak.
-func paceUntil(collected <-chan struct{}, live, peak uint64, allow func(percent uint64)) uint64 {
+func paceUntil(collected <-chan struct{}, live, peak uint64, server bool, allow func(percent uint64)) uint64 {
 	busy, calm := growth(live, peak)
+	if !server {
+		calm = busy
+	}
 	allow(busy)
 	select {
 	case <-collected:

@@ -106,13 +106,14 @@ func (p *Process) spec() (*Spec, error) {
 	if err := p.send(0); err != nil {
 		return nil, err
 	}
-	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/fd/0", p.supervisorPID))
+	input, err := os.Open(fmt.Sprintf("/proc/%d/fd/0", p.supervisorPID))
 	if err != nil {
 		return nil, fmt.Errorf("reading the task's settings: %w", err)
 	}
+	defer func() { _ = input.Close() }()
 	spec := &Spec{}
 	// An older supervisor's spec lacks the newest fields, and its task did without them.
-	if err := spec.Decode(data); spec.Path == "" {
+	if err := spec.Decode(input); spec.Path == "" {
 		return nil, errors.Join(errors.New("the task's supervisor no longer has its settings"), err)
 	}
 	return spec, nil

@@ -61,7 +61,7 @@ func launch(dir string, spec *Spec) (*exec.Cmd, *os.File, error) {
 	}
 	cmd := &exec.Cmd{
 		Path: self, Args: []string{child.ProcessName, spec.Task}, Dir: dir,
-		Env:         []string{"GOMAXPROCS=1"},
+		Env:         []string{"GOMAXPROCS=1", "TZ="}, // to load a time zone would only cost memory
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	for _, name := range []string{child.ControlFIFO, child.AliveFIFO} {

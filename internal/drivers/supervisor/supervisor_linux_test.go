@@ -137,6 +137,28 @@ func TestKillingTheSupervisorEndsTheTask(t *testing.T) {
 	assert.Eventually(t, "the task's end", func() bool { return !running(grandchild) && !running(strconv.Itoa(p.pid)) })
 }
 
+func TestSignalsMeantForTheAgentSpareTheSupervisorButNotTheTask(t *testing.T) {
+	for _, sig := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT} {
+		spec := shell(t, "ulimit -c 0; echo up; exec sleep 600")
+		p := run(t, spec)
+		firstLine(t, spec)
+		assert.NoError(t, syscall.Kill(p.supervisorPID, sig))
+		assert.NoError(t, p.send(sig))
+		if exit := wait(t, p); exit.Signal != int(sig) || exit.Error != "" {
+			t.Errorf("%s: exit %+v", sig, exit)
+		}
+	}
+}
+
+func TestOrphansAreReapedWhileTheTaskRuns(t *testing.T) {
+	spec := shell(t, "(sleep 600 & echo $!); exec sleep 600")
+	run(t, spec)
+	orphan, err := strconv.Atoi(firstLine(t, spec))
+	assert.NoError(t, err)
+	assert.NoError(t, syscall.Kill(orphan, syscall.SIGKILL))
+	assert.Eventually(t, "the end of its zombie", func() bool { return syscall.Kill(orphan, 0) != nil })
+}
+
 func TestAFailedStartLeavesNothing(t *testing.T) {
 	spec := shell(t, "")
 	spec.Path = "/no/such/program"

@@ -2,7 +2,6 @@ package child
 
 import (
 	"errors"
-	"io"
 	"os"
 	"strconv"
 	"syscall"
@@ -32,9 +31,8 @@ func enter() error {
 		}
 	}
 	input := os.NewFile(specFD, "spec")
-	data, err := io.ReadAll(input)
 	var spec Spec
-	if err := errors.Join(err, input.Close(), spec.Decode(data)); err != nil {
+	if err := errors.Join(spec.Decode(input), input.Close()); err != nil {
 		return err
 	}
 	if err := errors.Join(setOOMScore(&spec), joinCgroups(&spec), joinNetwork(&spec)); err != nil {

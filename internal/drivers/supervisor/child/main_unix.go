@@ -4,7 +4,6 @@ package child
 
 import (
 	"errors"
-	"io"
 	"os"
 	"os/signal"
 	"strconv"
@@ -33,14 +32,16 @@ func init() {
 func supervise() int {
 	syscall.CloseOnExec(controlFD)
 	syscall.CloseOnExec(aliveFD)
-	// Signals meant for the agent must not end the supervisor. They are caught
-	// rather than ignored, since the task would inherit ignoring them.
-	wake := make(chan os.Signal, 1)
-	signal.Notify(wake, syscall.SIGCHLD, syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
+	// Signals meant for the agent must not end the supervisor, and the task must not inherit ignoring them.
+	// Catching them does both, but takes three threads.
+	for _, sig := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT} {
+		if signal.Ignored(sig) || !ignoreUntilFork(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 
 	var spec Spec
-	data, err := io.ReadAll(os.Stdin)
-	if err != nil || spec.Decode(data) != nil {
+	if spec.Decode(os.Stdin) != nil {
 		return 1
 	}
 	status, err := os.OpenFile(StatusFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
@@ -52,6 +53,7 @@ func supervise() int {
 		_, _ = status.WriteString(Failed + " " + strconv.Quote(err.Error()) + "\n")
 		return 1
 	}
+	wake := watchChildren()
 	if record(status, Started, int64(pid), int64(os.Getpid())) != nil {
 		// No later agent could find this task, so it must not run.
 		killTree(pid, wake)

@@ -4,6 +4,8 @@ package child
 
 import (
 	"errors"
+	"os"
+	"os/signal"
 	"syscall"
 )
 
@@ -15,6 +17,16 @@ func spawn(spec *Spec, files []uintptr) (int, error) {
 		return 0, errors.New("oom_score_adj works only on Linux")
 	}
 	return forkExec(spec, files, &syscall.SysProcAttr{})
+}
+
+func ignoreUntilFork(syscall.Signal) bool { return false }
+
+// watchChildren yields whenever a child may have ended.
+func watchChildren() <-chan os.Signal {
+	wake := make(chan os.Signal, 1)
+	wake <- syscall.SIGCHLD // for one that has already
+	signal.Notify(wake, syscall.SIGCHLD)
+	return wake
 }
 
 func entry() int { return 1 }

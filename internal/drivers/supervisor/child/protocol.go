@@ -12,6 +12,8 @@ package child
 
 import (
 	"errors"
+	"io"
+	"os"
 	"strconv"
 )
 
@@ -132,12 +134,21 @@ func (s *Spec) fields(c *coder) {
 func (s *Spec) Encode() []byte {
 	var c coder
 	s.fields(&c)
-	return c.data
+	return c.written
 }
 
-// Decode fails on input that is cut short, but fills in the fields that it has.
-func (s *Spec) Decode(data []byte) error {
-	c := coder{reading: true, data: data}
+// Decode fails on a file that is cut short, but fills in the fields that it has. Every text is a part of one string,
+// since each size of object that a supervisor makes costs it a page or two for as long as it lives.
+func (s *Spec) Decode(file *os.File) error {
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	data := make([]byte, size)
+	if _, err := file.ReadAt(data, 0); err != nil {
+		return err
+	}
+	c := coder{reading: true, unread: string(data)}
 	s.fields(&c)
 	if c.short {
 		return errors.New("the task's description is incomplete")
@@ -150,27 +161,28 @@ func (s *Spec) Decode(data []byte) error {
 type coder struct {
 	reading bool
 	short   bool
-	data    []byte
+	written []byte
+	unread  string
 }
 
 func (c *coder) text(s *string) {
 	if !c.reading {
-		c.data = append(append(strconv.AppendInt(c.data, int64(len(*s)), 10), ':'), *s...)
+		c.written = append(append(strconv.AppendInt(c.written, int64(len(*s)), 10), ':'), *s...)
 		return
 	}
 	length := 0
-	for i, b := range c.data {
+	for i, b := range c.unread {
 		if b != ':' {
 			length = length*10 + int(b-'0')
 			continue
 		}
-		if rest := c.data[i+1:]; length <= len(rest) {
-			*s, c.data = string(rest[:length]), rest[length:]
+		if rest := c.unread[i+1:]; length <= len(rest) {
+			*s, c.unread = rest[:length], rest[length:]
 			return
 		}
 		break
 	}
-	c.short, c.data = true, nil
+	c.short, c.unread = true, ""
 }
 
 func (c *coder) number(n *int) {

@@ -52,9 +52,6 @@ func spawn(spec *Spec, files []uintptr) (int, error) {
 
 // spawnEntry starts the entry, and returns once that has become the task.
 func spawnEntry(spec *Spec, files []uintptr) (int, error) {
-	if _, err := os.Stdin.Seek(0, io.SeekStart); err != nil {
-		return 0, err
-	}
 	failure, failureEnd, err := os.Pipe()
 	if err != nil {
 		return 0, err
