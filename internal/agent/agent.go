@@ -3,17 +3,18 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/drover-project/drover/internal/agentlog"
 	"github.com/drover-project/drover/internal/auditlog"
 	"github.com/drover-project/drover/internal/certs"
+	"github.com/drover-project/drover/internal/codec"
 	"github.com/drover-project/drover/internal/config"
 	"github.com/drover-project/drover/internal/consul"
 	"github.com/drover-project/drover/internal/drivers"
@@ -49,7 +50,10 @@ type Agent struct {
 
 // Start returns once the agent listens. Its config has been resolved.
 func Start(cfg *config.Config, logger *slog.Logger) (*Agent, error) {
-	go unmapStartupPages() // while the state is loaded, which is a restart's peak
+	go func() { // while the start waits for the disk
+		unmapStartupPages() // before the state is loaded, which is a restart's peak
+		prepareEncodings()
+	}()
 	defer collectSeldom(cfg.Server.Enabled)()
 	a := &Agent{config: cfg, logger: agentlog.Tap(logger), failed: make(chan error, 1)}
 	for _, start := range []func() error{a.loadTLS, a.loadConsul, a.listen, a.openAudit, a.startServer, a.startNode, a.startAPI, a.startDNS, a.startConsul} {
@@ -57,9 +61,14 @@ func Start(cfg *config.Config, logger *slog.Logger) (*Agent, error) {
 			return nil, errors.Join(err, a.Close())
 		}
 	}
-	// And what the starts themselves have touched, but not in the way of the first request or task.
-	time.AfterFunc(calmAfter, unmapStartupPages)
+	go unmapStartupPages() // and what the starts themselves have touched
 	return a, nil
+}
+
+// prepareEncodings has the encoders study a job's many types, which would otherwise hold up the first job.
+func prepareEncodings() {
+	_, _ = json.Marshal(model.Job{})
+	_, _ = codec.Marshal(model.Job{})
 }
 
 // Failed yields the error of a part that has stopped by itself.

@@ -11,6 +11,8 @@ import (
 
 // How far the heap may grow between collections, in percent of what is live.
 const (
+	// An agent that has just started, with no state, has next to nothing to free.
+	newHeapPercent, newHeapBytes = 200, 2 << 20
 	// Collecting a small heap takes a few milliseconds, so it can be done more often.
 	smallHeapPercent, largeHeapPercent, largeHeapBytes = 50, 100, 48 << 20
 	// One that no processor's cache holds takes longer for each byte.
@@ -30,7 +32,7 @@ func collectSeldom(server bool) (loaded func()) {
 	}
 	debug.SetGCPercent(loadingPercent)
 	return func() {
-		debug.SetGCPercent(largeHeapPercent)
+		debug.SetGCPercent(newHeapPercent)
 		pacing.Do(func() { go pace(server) })
 	}
 }
@@ -40,7 +42,7 @@ var pacing sync.Once
 // pace sets the collector after each collection, for as long as the process lives.
 func pace(server bool) {
 	var peak uint64 // the largest that the heap has been allowed to get under load
-	current := uint64(largeHeapPercent)
+	current := uint64(newHeapPercent)
 	allow := func(percent uint64) {
 		if percent != current { // each change stops the world
 			debug.SetGCPercent(int(percent))
@@ -76,6 +78,8 @@ func paceUntil(collected <-chan struct{}, live, peak uint64, server bool, allow 
 func growth(live, peak uint64) (busy, calm uint64) {
 	if live >= hugeHeapBytes {
 		return hugeHeapPercent, hugeHeapPercent
+	} else if live < newHeapBytes {
+		return newHeapPercent, newHeapPercent
 	}
 	// Growing again to the goal of a busier time costs little memory, and makes fewer requests meet a collection.
 	spare := (max(peak, live) - live) * 100 / live

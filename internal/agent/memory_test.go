@@ -15,6 +15,7 @@ func TestTheCollectorIsPacedByWhatIsLiveAndByThePeak(t *testing.T) {
 		server                          bool
 		peak, live, busy, calm, newPeak uint64
 	}{
+		{"a new heap", true, 0, mib, 200, 200, 3 * mib},
 		{"a small heap", true, 0, 10 * mib, 50, 150, 15 * mib},
 		{"a small heap of an agent that is no server", false, 0, 10 * mib, 50, 50, 15 * mib},
 		{"a heap that may grow by 24 MiB when calm", true, 0, 20 * mib, 50, 120, 30 * mib},

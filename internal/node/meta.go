@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/drover-project/drover/internal/api"
 	"github.com/drover-project/drover/internal/model"
@@ -19,7 +20,9 @@ const maxDynamicMeta = 256 << 10
 var ErrInvalidMeta = errors.New("invalid metadata")
 
 // metaKey matches what can follow "meta." in a job file.
-var metaKey = regexp.MustCompile(`^[\pL_][\pL\pM\pN_-]*(\.[\pL_][\pL\pM\pN_-]*)*$`)
+var metaKey = sync.OnceValue(func() *regexp.Regexp { // slow to compile
+	return regexp.MustCompile(`^[\pL_][\pL\pM\pN_-]*(\.[\pL_][\pL\pM\pN_-]*)*$`)
+})
 
 // Meta returns the node's metadata.
 func (n *Node) Meta() api.NodeMeta {
@@ -74,7 +77,7 @@ func changeMeta(meta api.NodeMeta, changes map[string]*string) (dynamic map[stri
 		switch value := changes[key]; {
 		case value == nil && static:
 			dynamic[key] = nil
-		case !metaKey.MatchString(key):
+		case !metaKey().MatchString(key):
 			return nil, fmt.Errorf("%w: %.100q: metadata keys must be valid dotted hcl identifiers, such as rack or disk.kind", ErrInvalidMeta, key)
 		case value == nil:
 			delete(dynamic, key)
