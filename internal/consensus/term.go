@@ -160,6 +160,7 @@ func (t *Term) transact(kind state.Kind, write func(*state.Tx) error) (tx *state
 		return nil, err
 	}
 	if size := t.txEncoded.Len(); size > maxTxBytes {
+		t.log.logger.Error("a write was too large and was dropped", "kind", kind, "mib", size>>20) // not every writer has a user to tell
 		return nil, fmt.Errorf("the write takes %d MiB, and the limit is %d", size>>20, maxTxBytes>>20)
 	}
 	return tx, nil
@@ -193,6 +194,9 @@ func empty(buffer *bytes.Buffer) {
 		*buffer = bytes.Buffer{}
 	}
 }
+
+// Err is why the write was not queued, if it was not. Users may be told only by Wait.
+func (r Receipt) Err() error { return r.err }
 
 // Wait returns when the write and all before it are committed, with the write's own error.
 func (r Receipt) Wait(ctx context.Context) error {

@@ -164,8 +164,7 @@ func (s *Scheduling) Run(ctx context.Context) {
 		var key model.JobKey
 		var busy, more bool
 		var until int64
-		var failure error
-		s.term.Submit(state.KindPlan, func(tx *state.Tx) error {
+		failure := s.term.Submit(state.KindPlan, func(tx *state.Tx) (err error) {
 			if tx.Scheduling("").PauseEvalBroker {
 				return nil
 			}
@@ -175,13 +174,14 @@ func (s *Scheduling) Run(ctx context.Context) {
 				return nil
 			}
 			key = t.key
-			more, failure = s.pass(tx, t)
+			more, err = s.pass(tx, t)
 			more = more || s.nextAddsToNews(tx)
-			return failure
-		})
-		s.term.ExpectMore(more)
+			return err
+		}).Err()
+		s.term.ExpectMore(more && failure == nil)
 		if failure != nil {
 			s.term.Submit(state.KindEvaluate, func(tx *state.Tx) error {
+				s.queue.remove(key) // the same pass would fail again
 				scheduler.Fail(tx, key, failure)
 				return nil
 			})

@@ -22,13 +22,15 @@ type desk struct {
 func newDesk(t *testing.T) *desk {
 	d := &desk{t: t, root: state.Empty()}
 	d.elect()
-	d.write(func(tx *state.Tx) {
-		state.Nodes.Put(tx, &model.Node{ID: model.NewID[model.NodeID](), Status: model.NodeReady, Fingerprint: model.Fingerprint{
-			Datacenter: "dc1", Pool: model.DefaultNodePool, Total: model.Amount{CPU: 100_000, MemoryMB: 100_000, DiskMB: 1e9},
-			Drivers: map[string]model.DriverInfo{"mock_driver": {Detected: true, Healthy: true}},
-		}})
-	})
+	d.write(addRoomyNode)
 	return d
+}
+
+func addRoomyNode(tx *state.Tx) {
+	state.Nodes.Put(tx, &model.Node{ID: model.NewID[model.NodeID](), Status: model.NodeReady, Fingerprint: model.Fingerprint{
+		Datacenter: "dc1", Pool: model.DefaultNodePool, Total: model.Amount{CPU: 100_000, MemoryMB: 100_000, DiskMB: 1e9},
+		Drivers: map[string]model.DriverInfo{"mock_driver": {Detected: true, Healthy: true}},
+	}})
 }
 
 func (d *desk) elect() { d.Scheduling = NewScheduling(nil, d.root, slog.Default()) }
@@ -40,7 +42,8 @@ func (d *desk) write(change func(*state.Tx)) {
 	}
 }
 
-func (d *desk) run() {
+// run makes passes until none is due, and shows each to the watchers.
+func (d *desk) run(watchers ...func(*state.Tx)) {
 	for busy := true; busy; {
 		d.write(func(tx *state.Tx) {
 			var t turn
@@ -50,6 +53,9 @@ func (d *desk) run() {
 				d.t.Fatal(err)
 			}
 			d.passes++
+			for _, watch := range watchers {
+				watch(tx)
+			}
 		})
 	}
 }
