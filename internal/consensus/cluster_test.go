@@ -8,6 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/drover-project/drover/internal/assert"
 	"github.com/drover-project/drover/internal/model"
 	"github.com/drover-project/drover/internal/state"
@@ -40,6 +42,66 @@ func TestLeaderThatIsCutOffConfirmsNothing(t *testing.T) {
 		write(t, term, create("b"))
 		network.Heal()
 		assert.Eventually(t, "the old leader has caught up", holds(old, "a", "b"))
+	})
+}
+
+// Two entries with one index and term would pass for the same, and the replicas would diverge.
+func TestLeaderThatHearsOfItsSuccessorWritesNothingInThatTerm(t *testing.T) {
+	for _, busy := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			_, replicas := startThree(t)
+			old, term := nextLeader(t, replicas...)
+			next := except(replicas, old)[0]
+			if busy {
+				old.disk.stall.Store(int64(electionTimeout / 10))
+				old.raft.Barrier(0)
+			}
+			synctest.Wait()
+			header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(next.ID), Addr: []byte(next.address)}
+			heartbeat := &raft.AppendEntriesRequest{RPCHeader: header, Term: term.number + 1}
+			var reply raft.AppendEntriesResponse
+			assert.NoError(t, next.transport.AppendEntries(raft.ServerID(old.ID), raft.ServerAddress(old.address), heartbeat, &reply))
+			assert.Equal(t, "its term", reply.Term, heartbeat.Term)
+
+			last := old.raft.LastIndex()
+			if _, err := term.Write(t.Context(), state.KindNodePool, create("a")); err == nil || old.raft.LastIndex() != last {
+				t.Errorf("the write got %v, and the log has grown from %d to %d", err, last, old.raft.LastIndex())
+			}
+		})
+	}
+}
+
+func TestLeaderOutlastsAStallOfItsFollowersDisks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, replicas := startThree(t)
+		leader, term := nextLeader(t, replicas...)
+		for _, follower := range except(replicas, leader) {
+			follower.disk.stall.Store(int64(5 * electionTimeout))
+		}
+		write(t, term, create("a"))
+		time.Sleep(5 * electionTimeout)
+		write(t, term, create("b"))
+	})
+}
+
+func TestHandOversToAServerThatLagsDoNotStopTheWrites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, replicas := startThree(t)
+		leader, term := nextLeader(t, replicas...)
+		heir := except(replicas, leader)[0]
+		heir.disk.stall.Store(int64(20 * electionTimeout))
+		for i := range 3 {
+			write(t, term, create(fmt.Sprint(i)))
+			began := time.Now()
+			if err := term.HandOver(t.Context(), Peer{ID: heir.ID, Address: heir.address}); err == nil {
+				t.Fatal("it has handed over")
+			}
+			if _, term = nextLeader(t, replicas...); time.Since(began) > 2*electionTimeout {
+				t.Errorf("no write was taken for %s", time.Since(began))
+			}
+		}
+		time.Sleep(20 * electionTimeout)
+		assert.NoError(t, term.HandOver(t.Context(), Peer{ID: heir.ID, Address: heir.address}))
 	})
 }
 

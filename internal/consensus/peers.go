@@ -107,6 +107,28 @@ func outcome(err error) error {
 // HandOver commits the writes that are under way, and ends the term in favour of another voter.
 func (t *Term) HandOver(ctx context.Context, heir Peer) error {
 	return t.conclude(ctx, func() error {
+		if !t.catchesUp(ctx, raft.ServerID(heir.ID)) {
+			return fmt.Errorf("%s lags behind the leader, so it cannot take over; choose another server, or see its log", heir.Address)
+		}
 		return outcome(t.log.raft.LeadershipTransferToServer(raft.ServerID(heir.ID), raft.ServerAddress(heir.Address)).Error())
 	})
+}
+
+// catchesUp waits briefly for a follower to hold the whole log. Raft would wait too,
+// but after giving up twice it may refuse all writes for good (hashicorp/raft#696).
+func (t *Term) catchesUp(ctx context.Context, id raft.ServerID) bool {
+	ctx, cancel := context.WithTimeout(ctx, electionTimeout)
+	defer cancel()
+	t.log.raft.VerifyLeader() // for an answer at once
+	for {
+		answered := t.log.transport.nextAnswer()
+		if last := t.log.transport.lastAnswer(id); last.term == t.number && last.lastIndex >= t.log.raft.LastIndex() {
+			return true
+		}
+		select {
+		case <-answered:
+		case <-ctx.Done():
+			return false
+		}
+	}
 }

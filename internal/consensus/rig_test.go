@@ -9,7 +9,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/hashicorp/raft"
 	walfs "github.com/hashicorp/raft-wal/fs"
 	"github.com/hashicorp/raft-wal/types"
 
@@ -23,6 +25,7 @@ import (
 type replica struct {
 	*Log
 	address string
+	disk    *slowEntries // with startThree
 	terms   chan *Term
 	stop    func() error // returns what Run did
 }
@@ -65,10 +68,24 @@ func startThree(t *testing.T) (*linktest.Network, []*replica) {
 	}
 	var replicas []*replica
 	for i, disk := range disks {
-		replicas = append(replicas, start(t, network, voters[i].Address, Options{Memory: disk, Voters: voters}))
+		entries := &slowEntries{LogStore: disk.stores.entries}
+		disk.stores.entries = entries
+		r := start(t, network, voters[i].Address, Options{Memory: disk, Voters: voters})
+		r.disk, replicas = entries, append(replicas, r)
 	}
 	t.Cleanup(network.Heal)
 	return network, replicas
+}
+
+// slowEntries takes so long over its next write.
+type slowEntries struct {
+	raft.LogStore
+	stall atomic.Int64
+}
+
+func (s *slowEntries) StoreLogs(entries []*raft.Log) error {
+	time.Sleep(time.Duration(s.stall.Swap(0)))
+	return s.LogStore.StoreLogs(entries)
 }
 
 func nextLeader(t *testing.T, among ...*replica) (leader *replica, term *Term) {

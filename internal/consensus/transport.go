@@ -22,6 +22,7 @@ type transport struct {
 	life   context.Context
 	end    context.CancelFunc
 	raft   atomic.Pointer[raft.Raft]
+	inbox  chan raft.RPC
 
 	sent atomic.Uint64 // numbers the requests to followers
 
@@ -39,12 +40,13 @@ type answer struct {
 }
 
 func newTransport(id string, opts Options, logger hclog.Logger) *transport {
-	t := &transport{locate: opts.Locate, answers: map[raft.ServerID]answer{}}
+	t := &transport{locate: opts.Locate, inbox: make(chan raft.RPC), answers: map[raft.ServerID]answer{}}
 	t.life, t.end = context.WithCancel(context.Background())
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: stream{opts.Listener, id, opts.Dial, t.life}, MaxPool: 3, Timeout: transportTimeout, Logger: logger,
 		MaxRPCsInFlight: 1, // as there is one entry in flight; and so every request passes AppendEntries
 	})
+	go t.relay()
 	return t
 }
 
